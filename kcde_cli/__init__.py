@@ -1,0 +1,23 @@
+"""Kernel estimators of conditional densities and mass functions, and studies of them."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Public name -> its module. Loaded on first use, so that `kcde --help` does not import NumPy.
+_EXPORTS = {
+    "InputError": "errors",
+    "fit_conditional": "conditional.api",
+}
+__all__ = sorted(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

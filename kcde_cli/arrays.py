@@ -1,0 +1,15 @@
+"""Array types, and the seed that fits use when given none."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Seed = int | np.random.Generator | None
+
+DEFAULT_SEED = 2018
+
+
+def generator(rng: Seed) -> np.random.Generator:
+    """Turn an `rng=` argument into a generator. None repeats, as it stands for a fixed seed."""
+    return np.random.default_rng(DEFAULT_SEED if rng is None else rng)

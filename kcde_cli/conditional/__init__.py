@@ -1,0 +1,1 @@
+"""Kernel estimators of a conditional density f(y | x), after Bounab (2018)."""

@@ -1,0 +1,1 @@
+"""Bandwidth selectors and oracles, a file for each."""

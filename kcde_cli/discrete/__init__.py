@@ -1,0 +1,1 @@
+"""Associated-kernel estimators of a mass function, after Belaid et al."""

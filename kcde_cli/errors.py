@@ -1,0 +1,17 @@
+"""The error for input that the user can mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad data, options or files. The command line prints the message and exits with 2."""
+
+
+def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
+    """Word the message for a name that is not among `known`, with the nearest one if any."""
+    by_folded = {choice.casefold(): choice for choice in known}
+    nearest = get_close_matches(str(name).casefold(), by_folded, n=1)
+    if nearest:
+        return f"unknown {kind} {name!r}; did you mean {by_folded[nearest[0]]!r}?"
+    return f"unknown {kind} {name!r}; the choices are: {', '.join(by_folded.values()) or 'none'}"

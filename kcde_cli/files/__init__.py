@@ -1,0 +1,1 @@
+"""Reading and writing: configs, users' data, printed tables and results."""

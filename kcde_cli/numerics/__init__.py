@@ -1,0 +1,1 @@
+"""Search, interpolation and sampling, which know nothing of kernels."""

@@ -1,0 +1,1 @@
+"""Monte Carlo studies: the design, its replications and their summary."""
