@@ -8,7 +8,28 @@ __version__ = "0.1.0"
 # Public name -> its module. Loaded on first use, so that `kcde --help` does not import NumPy.
 _EXPORTS = {
     "InputError": "errors",
+    "run_study": "run",
     "fit_conditional": "conditional.api",
+    "ConditionalKernel": "conditional.kernels",
+    "ConditionalModel": "conditional.models",
+    "ConditionalSelector": "conditional.selectors.base",
+    "Selection": "conditional.selection",
+    "Auto": "conditional.selectors.auto",
+    "Bayes": "conditional.selectors.bayes",
+    "LSCV": "conditional.selectors.lscv",
+    "MH": "conditional.selectors.mh",
+    "MLCV": "conditional.selectors.mlcv",
+    "RuleNormal": "conditional.selectors.rules",
+    "RuleUniform": "conditional.selectors.rules",
+    "fit_pmf": "discrete.api",
+    "Binomial": "discrete.kernels",
+    "DirDU": "discrete.kernels",
+    "DiscreteKernel": "discrete.kernels",
+    "DiscreteModel": "discrete.models",
+    "DiscreteSelector": "discrete.selectors.base",
+    "DiscreteAuto": "discrete.selectors.auto",
+    "DiscreteLSCV": "discrete.selectors.lscv",
+    "LocalBayes": "discrete.selectors.local_bayes",
 }
 __all__ = sorted(_EXPORTS)
 
