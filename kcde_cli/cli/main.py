@@ -1,0 +1,79 @@
+"""The `kcde` command: its subcommands, its help and its exit statuses."""
+
+import signal
+from importlib import import_module
+from typing import Any
+
+import click
+
+from kcde_cli import __version__
+
+# Each is a module here that defines a command of its own name. The summaries stand here so that
+# `kcde --help` imports none of them.
+COMMANDS = {
+    "run": "Run simulation studies, or resume them.",
+    "compare": "Set results beside the printed tables.",
+    "report": "Draw a study's figures and write its LaTeX tables.",
+    "list": "Show the configs, models, kernels and selectors.",
+    "sample": "Write a sample from a model as CSV.",
+    "fit": "Estimate a conditional density from your data.",
+    "pmf": "Estimate a mass function from your counts or categories.",
+}
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+class Commands(click.Group):
+    """Loads a command when it is called, and turns what stops it into an exit status."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            command: click.Command = getattr(import_module(f"kcde_cli.cli.{cmd_name}"), cmd_name)
+            return command
+        if ctx.resilient_parsing:  # the shell is completing a word
+            return None
+        from kcde_cli.errors import unknown_name
+
+        ctx.fail(unknown_name("command", cmd_name, COMMANDS))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from kcde_cli.errors import InputError
+
+        # SIGTERM unwinds like Ctrl-C, so that work is saved and the workers are stopped.
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader has gone, as in `kcde sample ... | head`
+        except (InputError, OSError) as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(BAD_INPUT)
+        except KeyboardInterrupt as interrupt:
+            click.echo(" ".join(["\nInterrupted.", *getattr(interrupt, "__notes__", [])]), err=True)
+            ctx.exit(INTERRUPTED)
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="kcde", message="%(prog)s %(version)s")
+def main() -> None:
+    """Kernel estimators of conditional densities and mass functions, and studies of them.
+
+    \b
+    Examples:
+      kcde run table31 && kcde compare     reproduce a printed table
+      kcde run my-study.yaml --jobs 4      run a study of your own
+      kcde report results/table31          its figures and LaTeX tables
+      kcde fit data.csv --x waiting --y duration
+      kcde sample model-3.6 -n 500 | kcde fit - --x x --y y
+
+    Exit status: 0 done, 1 a comparison or a replication failed, 2 bad input, 130 interrupted.
+    """
