@@ -1,0 +1,89 @@
+"""What a finished study gives: its tables of numbers, and the record of how they were made."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+FORMAT_VERSION = 1
+CELL_KEYS = ["model", "kernel", "selector", "n"]
+SUMMARY_COLUMNS = [*CELL_KEYS, "quantity", "value", "mcse", "used"]
+TIMING_COLUMNS = [*CELL_KEYS, "replications", "cpu_seconds"]
+
+
+class Choice(BaseModel):
+    """A model, kernel or selector of a study, with every option filled in."""
+
+    name: str
+    label: str
+    options: dict[str, Any]
+
+
+class ResolvedConfig(BaseModel):
+    """A config after defaults and the command line's overrides."""
+
+    models: list[Choice]
+    kernels: list[Choice]
+    selectors: list[Choice]
+    n: list[int]
+    m: int
+    seed: int
+    printed: str | None = None
+    baseline: str | None = None
+    oracle: str | None = None
+    plugins: dict[str, str] = {}  # file name -> digest of its code
+
+    def is_within(self, other: "ResolvedConfig") -> bool:
+        """Whether `other` has every replication that this one has."""
+        axes = ("models", "kernels", "selectors", "n")
+        return (
+            self.seed == other.seed
+            and self.m <= other.m
+            and self.plugins.items() <= other.plugins.items()
+            and all(item in getattr(other, axis) for axis in axes for item in getattr(self, axis))
+        )
+
+
+class Manifest(BaseModel):
+    """The content of manifest.json."""
+
+    format_version: int
+    name: str
+    complete: bool  # false until the tables beside it are all written
+    source: str | None  # the config's path from the results folder; None for a shipped one
+    family: str
+    config: ResolvedConfig
+    versions: dict[str, str]
+    machine: dict[str, str | int]
+    warnings: list[str] = []
+
+
+@dataclass(frozen=True)
+class Results:
+    """A study's results. Each frame starts with CELL_KEYS, whose names are the labels."""
+
+    manifest: Manifest
+    replications: "DataFrame"  # then replication, the measures, status ("ok" or "failed"), message
+    summary: "DataFrame"  # SUMMARY_COLUMNS
+    timings: "DataFrame"  # TIMING_COLUMNS; the seconds are those of all the cell's replications
+
+    @property
+    def failures(self) -> "DataFrame":
+        """The replications that failed."""
+        return self.replications[self.replications["status"] != "ok"]
+
+
+@dataclass(frozen=True)
+class Printed:
+    """A table as its source prints it."""
+
+    title: str
+    m: int
+    # CELL_KEYS, quantity, published, its text as printed; and for a known difference, else
+    # missing: reason, long_run, long_run_mcse, long_run_m.
+    values: "DataFrame"
+    times: "DataFrame"  # CELL_KEYS, then seconds for the m replications of the cell
+    reasons: dict[str, str]  # a reason's short name -> the explanation
