@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 CELL_KEYS = ["model", "kernel", "selector", "n"]
+Key = tuple[str, str, str, int]  # their values
+NOT_MEASURES = (*CELL_KEYS, "replication", "status", "message")  # in replications.csv
 SUMMARY_COLUMNS = [*CELL_KEYS, "quantity", "value", "mcse", "used"]
 TIMING_COLUMNS = [*CELL_KEYS, "replications", "cpu_seconds"]
 
