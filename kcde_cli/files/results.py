@@ -27,6 +27,15 @@ class NoResults(InputError):
     """A folder holds no finished study."""
 
 
+def find_studies(folder: Path) -> list[Path]:
+    """The folders of results directly inside this one, or else the folder itself."""
+    if (folder / MANIFEST).exists():
+        return [folder]
+    inside = sorted(path.parent for path in folder.glob(f"*/{MANIFEST}"))
+    # results/reference is a copy for reading, and never stands in for a run.
+    return [path for path in inside if path.name != "reference"] or [folder]
+
+
 def read_manifest(folder: Path) -> Manifest:
     """Read a folder's manifest, whether or not its run has finished."""
     path = folder / MANIFEST

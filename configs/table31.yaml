@@ -1,0 +1,10 @@
+# Table 3.1 of Bounab (2018): the best bandwidths for model 3.5, Gaussian kernel.
+printed: table31
+models: [model-3.5]
+kernels: [gaussian]
+n: [50, 100, 150, 200, 250, 500, 1000]
+m: 50
+seed: 2018
+selectors:
+  - grid-aise
+  - {name: grid-aise, common: true, label: h}

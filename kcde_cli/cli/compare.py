@@ -1,0 +1,56 @@
+"""`kcde compare`."""
+
+from pathlib import Path
+
+import click
+
+from kcde_cli.files.folder import COMPARISON, write_csv
+from kcde_cli.files.printed import read_printed
+from kcde_cli.files.results import NoResults, find_studies, read_manifest, read_results
+from kcde_cli.report.markup import as_text
+from kcde_cli.report.verdicts import tally, time_table, verdict_table
+from kcde_cli.study.comparison import COLUMNS, compare_times, compare_values
+
+
+@click.command()
+@click.argument("folders", nargs=-1, type=click.Path(path_type=Path), metavar="[DIR]...")
+def compare(folders: tuple[Path, ...]) -> None:
+    """Set results beside the printed tables.
+
+    DIR is a results folder, or a folder of them; by default results/, without results/reference.
+    A number matches if it is within rounding and four standard errors of the printed one. The exit
+    status is 1 for an unexplained difference, a missing cell, or nothing to compare.
+
+    \b
+    Examples:
+      kcde compare
+      kcde compare results/table31
+    """
+    outcomes: list[tuple[str, bool]] = []
+    for given in folders or [Path("results")]:
+        for folder in find_studies(given):
+            try:
+                if name := read_manifest(folder).config.printed:
+                    outcomes.append(_compare(folder, name))
+                else:
+                    click.echo(f"Skipped {folder}: its config names no printed table.", err=True)
+            except NoResults as error:
+                outcomes.append((str(error), False))
+    if not outcomes:
+        raise click.ClickException("no results of a printed table. Try `kcde run table31` first.")
+    for line, passed in outcomes:
+        click.echo(f"{'ok    ' if passed else 'FAILED'}  {line}")
+    if not all(passed for _, passed in outcomes):
+        raise SystemExit(1)
+
+
+def _compare(folder: Path, name: str) -> tuple[str, bool]:
+    results, printed = read_results(folder), read_printed(name)
+    values, times = compare_values(results, printed), compare_times(results, printed)
+    if len(values):
+        click.echo(as_text(verdict_table(values, printed)))
+    if len(times):
+        click.echo(as_text(time_table(times, printed)))
+    write_csv(values[COLUMNS], folder / COMPARISON)
+    passed = values["passed"].all() and times["ours"].notna().all()
+    return f"{folder}: {tally(values, times)}", bool(passed)

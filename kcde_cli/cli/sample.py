@@ -1,0 +1,59 @@
+"""`kcde sample`."""
+
+import csv
+import sys
+
+import click
+
+from kcde_cli.arrays import DEFAULT_SEED
+from kcde_cli.errors import InputError, unknown_name
+from kcde_cli.study.design import FAMILIES, MAX_M, MAX_N, load_family
+from kcde_cli.study.seeds import MAX_SEED, draw_sample
+
+
+@click.command()
+@click.argument("model")
+@click.option("-n", type=click.IntRange(1, MAX_N), metavar="N", required=True, help="Rows.")
+@click.option(
+    "--seed",
+    type=click.IntRange(0, MAX_SEED),
+    metavar="S",
+    help=f"[default: the config's, or {DEFAULT_SEED}]",
+)
+@click.option(
+    "--replication",
+    type=click.IntRange(1, MAX_M),
+    metavar="R",
+    default=1,
+    show_default=True,
+    help="Which of a study's samples to write.",
+)
+@click.option("--config", help="Take MODEL as a label in this config, with its options.")
+def sample(model: str, n: int, seed: int | None, replication: int, config: str | None) -> None:
+    """Write a sample from a model as CSV.
+
+    It is the very sample that a study with this seed gives its selectors.
+
+    \b
+    Examples:
+      kcde sample model-3.6 -n 500 > data.csv
+      kcde sample model-3.5 -n 50 --config table31 --replication 17
+    """
+    if config is None:
+        models = {
+            name: kind() for key in FAMILIES for name, kind in load_family(key).models.items()
+        }
+        seed = DEFAULT_SEED if seed is None else seed
+    else:
+        from kcde_cli.files.config import read_config
+        from kcde_cli.files.shipped import find_config
+
+        design = read_config(find_config(config), seed=seed)
+        models, seed = {entry.label: entry.part for entry in design.models}, design.seed
+    if model not in models:
+        raise InputError(unknown_name("model", model, models))
+    rows = draw_sample(models[model], n, seed, replication)
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(models[model].columns)
+    writer.writerows(rows.tolist())
+    sys.stdout.flush()  # here, where a closed pipe is still handled

@@ -1,0 +1,131 @@
+"""Users' Python files that add models, kernels or selectors."""
+
+import ast
+import inspect
+import sys
+import sysconfig
+import threading
+import traceback
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from kcde_cli.errors import InputError
+from kcde_cli.parts import Family, Part, Registry
+from kcde_cli.study.fingerprint import digest, files_digest
+
+_PREFIX = "kcde_plugin_"
+_loading = threading.Lock()  # a dask worker runs tasks in several threads
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """A plug-in's source. It travels with each task, so workers need no copy of the file."""
+
+    path: str
+    source: bytes
+    digest: str  # of its code, without comments, and of the modules that it imports
+
+    @classmethod
+    def read(cls, path: Path) -> "Plugin":
+        """Read a file, without running it."""
+        source = path.read_bytes()
+        tree = ast.parse(source, path.name)
+        return cls(str(path.resolve()), source, digest(ast.dump(tree), _imports_digest(tree)))
+
+    @property
+    def name(self) -> str:
+        """The file's name."""
+        return Path(self.path).name
+
+    def load(self) -> ModuleType:
+        """Run the source once in this process, as a module in which pickle finds its classes."""
+        name = _PREFIX + self.digest
+        with _loading:
+            if name not in sys.modules:
+                module = sys.modules[name] = ModuleType(name)
+                module.__file__ = self.path
+                try:
+                    exec(compile(self.source, self.path, "exec"), vars(module))
+                except BaseException:
+                    del sys.modules[name]
+                    raise
+            return sys.modules[name]
+
+    def parts(self) -> list[type[Part]]:
+        """The classes that the file defines and names. Those without a name are its helpers."""
+        module = self.load()
+        parts = []
+        for item in dict.fromkeys(filter(inspect.isclass, vars(module).values())):
+            if not (issubclass(item, Part) and item.__module__ == module.__name__):
+                continue
+            if "name" in item.model_fields or not isinstance(vars(item).get("name", ""), str):
+                raise InputError(f'{item.__name__} must be named with no annotation: name = "..."')
+            if "name" in vars(item):
+                if inspect.isabstract(item):
+                    lacking = ", ".join(sorted(item.__abstractmethods__))
+                    raise InputError(f"{item.__name__} must define {lacking}")
+                parts.append(item)
+        if not parts:
+            raise InputError('it defines no model, kernel or selector with a name = "..."')
+        return parts
+
+
+def is_plugged_in(part: Part) -> bool:
+    """Whether a user's file defines this part."""
+    return type(part).__module__.startswith(_PREFIX)
+
+
+def extended(family: Family, parts: list[type[Part]]) -> Family:
+    """A copy of the family, with those of the parts that derive from its bases."""
+
+    def grown(registry: Registry[Any]) -> Registry[Any]:
+        classes = dict(registry)
+        for part in parts:
+            if issubclass(part, registry.base) and classes.setdefault(part.name, part) is not part:
+                raise InputError(
+                    f"{part.__name__}: the {registry.kind} name {part.name!r} is taken"
+                )
+        return Registry(registry.kind, registry.base, classes.values())
+
+    return replace(
+        family,
+        models=grown(family.models),
+        kernels=grown(family.kernels),
+        selectors=grown(family.selectors),
+    )
+
+
+def explain(error: BaseException) -> str:
+    """An exception in one line, with the place in a plug-in that it came from, if any."""
+    place = ""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if frame.f_globals.get("__name__", "").startswith(_PREFIX):
+            place = f" ({Path(frame.f_code.co_filename).name}, line {line})"
+    text = " ".join(str(error).split())[:500]
+    return f"{type(error).__name__}{': ' if text else ''}{text}{place}"
+
+
+def _imports_digest(tree: ast.AST) -> str:
+    """A digest of the code that a plug-in imports, so that a change there is noticed too."""
+    names = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names |= {alias.name.partition(".")[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names.add(node.module.partition(".")[0])
+    versions, files = [], []
+    for name in sorted(
+        names - sys.stdlib_module_names - {"kcde_cli", "numpy", "scipy", "__main__"}
+    ):
+        if not (spec := find_spec(name)):
+            continue
+        files.append(Path(spec.origin or ""))
+        for folder in map(Path, spec.submodule_search_locations or []):
+            if folder.is_relative_to(sysconfig.get_path("purelib")):
+                versions.append(folder.stat().st_mtime_ns)  # installed: an upgrade replaces it
+            else:
+                files += folder.rglob("*.py")
+    return digest(versions, files_digest(files))

@@ -1,0 +1,144 @@
+"""Spreads a design's missing work over the workers, and saves each batch as it comes back."""
+
+import math
+import pickle
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from kcde_cli.study.design import Cell, Design
+from kcde_cli.study.plugins import explain
+from kcde_cli.study.protocol import CellResult, Steps, cell_steps
+from kcde_cli.study.tasks import Outcome, run_batch
+from kcde_cli.study.workers import WorkerError, Workers
+
+_LARGEST_BATCH = 2000
+
+
+class Store(Protocol):
+    """Where finished work is kept between runs."""
+
+    def load(self, key: str, last: int) -> dict[int, Outcome]:
+        """The outcomes stored under a key, by replication, up to the last one wanted."""
+
+    def save(self, key: str, outcomes: Mapping[int, Outcome]) -> None:
+        """Store outcomes, all or none."""
+
+
+@dataclass
+class _Job:
+    """A cell's current stage."""
+
+    cell: Cell
+    steps: Steps
+    counted: int = 0  # how many of its replications the progress includes
+    key: str | None = None
+    pickled_stage: bytes = b""
+    wanted: Sequence[int] = ()
+    outcomes: dict[int, Outcome] = field(default_factory=dict)
+
+
+class Runner:
+    """One run of a design. `progress` gets the number of replications newly done."""
+
+    def __init__(
+        self, design: Design, store: Store, workers: Workers, progress: Callable[[int], object]
+    ) -> None:
+        self.reused = 0  # replications found in the store
+        self._design = design
+        self._store = store
+        self._workers = workers
+        self._progress = progress
+        self._waiting: deque[tuple[_Job, Sequence[int]]] = deque()
+        self._running: dict[Future[list[Outcome]], tuple[_Job, Sequence[int]]] = {}
+
+    def run(self) -> list[CellResult]:
+        """Give the result of each of the design's cells."""
+        cells, m = self._design.cells, self._design.m
+        results = [CellResult() for _ in cells]
+        # The largest n goes first, so that the run ends on short tasks.
+        unstarted = sorted(zip(cells, results, strict=True), key=lambda pair: pair[0].n)
+        while unstarted or self._waiting or self._running:
+            # One task in hand and one queued for each worker; memory holds only the open cells.
+            while len(self._running) < 2 * self._workers.count() and (self._waiting or unstarted):
+                if self._waiting:
+                    self._submit(*self._waiting.popleft())
+                else:
+                    cell, result = unstarted.pop()
+                    self._advance(_Job(cell, cell_steps(cell, m, result)), None)
+            for future in wait(self._running, timeout=0.5, return_when=FIRST_COMPLETED).done:
+                self._collect(future)
+        return results
+
+    def _advance(self, job: _Job, outcomes: list[Outcome] | None) -> None:
+        """Take a cell on to its next stage that has work missing, or to its end."""
+        while True:
+            try:
+                stage, job.wanted = job.steps.send(outcomes)  # type: ignore[arg-type]
+            except StopIteration:
+                self._progress(self._design.m - job.counted)
+                return
+            job.key = stage.key
+            job.outcomes = self._store.load(job.key, job.wanted[-1]) if job.key else {}
+            missing = [number for number in job.wanted if number not in job.outcomes]
+            self.reused += (found := self._newly_counted(job))
+            self._progress(found)
+            if missing:
+                job.pickled_stage = pickle.dumps(stage)
+                self._queue(job, missing)
+                return
+            outcomes = [job.outcomes[number] for number in job.wanted]
+
+    def _queue(self, job: _Job, replications: Sequence[int]) -> None:
+        """Share replications out. What a worker has no time for comes back to be split again."""
+        size = min(math.ceil(len(replications) / self._workers.count()), _LARGEST_BATCH)
+        for start in range(0, len(replications), size):
+            self._waiting.append((job, replications[start : start + size]))
+
+    def _submit(self, job: _Job, replications: Sequence[int]) -> None:
+        try:
+            future = self._workers.submit(
+                run_batch, self._design.plugins, job.pickled_stage, replications
+            )
+        except Exception as error:
+            raise self._broken(job, error) from error
+        self._running[future] = job, replications
+
+    def _collect(self, future: Future[list[Outcome]]) -> None:
+        job, replications = self._running.pop(future)
+        try:
+            outcomes = dict(zip(replications, future.result(), strict=False))
+        except Exception as error:
+            raise self._broken(job, error) from error
+        if job.key:  # a failure is not stored: its cause may be gone by the next run
+            self._store.save(job.key, {i: done for i, done in outcomes.items() if not done.error})
+        job.outcomes |= outcomes
+        self._progress(self._newly_counted(job))
+        if left := replications[len(outcomes) :]:
+            self._queue(job, left)
+        elif len(job.outcomes) >= len(job.wanted) and all(i in job.outcomes for i in job.wanted):
+            self._advance(job, [job.outcomes[number] for number in job.wanted])
+
+    def _newly_counted(self, job: _Job) -> int:
+        """A pooled cell may pass over its replications again; each counts once."""
+        new = max(0, len(job.outcomes) - (0 in job.outcomes) - job.counted)
+        job.counted += new
+        return new
+
+    def _broken(self, job: _Job, error: Exception) -> WorkerError:
+        """A replication's own exception is an outcome, so this one is about its worker."""
+        if isinstance(error, WorkerError):
+            return error
+        if type(error).__name__ == "KilledWorker":  # dask's, and dask may not be installed
+            return WorkerError(f"a task of ({job.cell}) killed every worker that tried it")
+        if isinstance(error, BrokenExecutor):
+            cells = {str(other.cell) for other, _ in [(job, ()), *self._running.values()]}
+            return WorkerError(
+                "a worker process died, from a crash or for lack of memory (fewer --jobs use "
+                f"less). It was at work on {' or '.join(f'({cell})' for cell in sorted(cells)[:4])}"
+            )
+        if isinstance(error, CancelledError):
+            return WorkerError("the scheduler dropped the study's tasks, or was stopped")
+        return WorkerError(f"a worker could not run ({job.cell}): {explain(error)}")

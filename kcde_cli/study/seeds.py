@@ -1,0 +1,31 @@
+"""Random streams, hashed from names, so that no cell's numbers depend on any other cell."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from kcde_cli.parts import Model, Rows
+from kcde_cli.study.fingerprint import digest
+
+MAX_SEED = 2**64 - 1
+
+
+def stream(seed: int, replication: int, *names: str | int) -> np.random.Generator:
+    """The generator that these names have in this replication."""
+    sequence = np.random.SeedSequence(seed, spawn_key=(*_words(names), replication))
+    return np.random.Generator(np.random.PCG64(sequence))
+
+
+def draw_sample(model: Model, n: int, seed: int, replication: int) -> Rows:
+    """A replication's sample, which every kernel and selector sees.
+
+    The model's options are not hashed: variants of a model share their random numbers, which
+    sharpens a comparison between them.
+    """
+    return model.sample(n, stream(seed, replication, "sample", model.name, n))
+
+
+@lru_cache(maxsize=256)
+def _words(names: tuple[str | int, ...]) -> tuple[int, ...]:
+    """Always four 32-bit words: keys of varying length could run into one another."""
+    return tuple(np.frombuffer(bytes.fromhex(digest(*names)), "<u4").tolist())

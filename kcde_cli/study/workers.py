@@ -1,0 +1,93 @@
+"""Worker processes on this machine, and what the runner asks of any set of workers."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any, Protocol
+
+# The number of BLAS threads changes the last bits of a sum, so it is one everywhere.
+ONE_THREAD = dict.fromkeys(
+    [
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "BLIS_NUM_THREADS",
+        "VECLIB_MAXIMUM_THREADS",
+    ],
+    "1",
+)
+MAX_JOBS = 1024
+
+
+class WorkerError(RuntimeError):
+    """The workers cannot finish the study. The command line prints the message and exits with 1."""
+
+
+class Workers(Protocol):
+    """Somewhere to run tasks."""
+
+    def submit(self, task: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        """Start a task."""
+
+    def count(self) -> int:
+        """How many tasks can run at once. Raises WorkerError if it is no use waiting for any."""
+
+
+class LocalWorkers:
+    """joblib's loky processes. Even one job gets its own, so that every run computes alike."""
+
+    def __init__(self, jobs: int | None) -> None:
+        from joblib import cpu_count
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        self._jobs: int = jobs or cpu_count()
+        self._executor = ProcessPoolExecutor(
+            self._jobs, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
+        )
+
+    def __enter__(self) -> "LocalWorkers":
+        # The first task starts every process, and they import while the parent reads the config.
+        with _interrupts_held():
+            self._executor.submit(int)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._executor.shutdown(kill_workers=True)
+
+    def submit(self, task: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        future: Future[Any] = self._executor.submit(task, *arguments)
+        return future
+
+    def count(self) -> int:
+        return self._jobs
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Processes started here inherit a block on Ctrl-C, so none dies noisily while importing."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _start_worker(parent: int) -> None:
+    def follow_parent() -> None:  # it cannot stop its workers if it gets SIGKILL
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # on Windows a launcher may stand between the two
+        threading.Thread(target=follow_parent, daemon=True).start()
+    os.dup2(2, 1)  # what a plug-in prints must not land among the results
+    import_module("kcde_cli.study.tasks")
