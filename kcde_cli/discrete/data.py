@@ -1,0 +1,91 @@
+"""A counted sample with a kernel for each column: what a selector is given."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kcde_cli.arrays import Floats, Ints
+from kcde_cli.discrete.kernels import DiscreteKernel
+from kcde_cli.discrete.sums import Matrix, assemble
+from kcde_cli.discrete.support import Support
+from kcde_cli.discrete.table import Table
+from kcde_cli.errors import InputError
+
+MAX_VALUES = 3_000  # distinct values in a column, as sums over pairs hold their square
+_TARGETS_IN_BLOCK = 128
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One column's kernel between its targets (rows) and its observed values (columns)."""
+
+    kernel: DiscreteKernel
+    support: Support
+    values: Ints
+
+    def within_reach(self, low: int, high: int) -> slice:
+        """The values whose kernels reach a target from `low` to `high`."""
+        first, last = self.kernel.reach(self.values)
+        return slice(int(last.searchsorted(low)), int(first.searchsorted(high, side="right")))
+
+    def blocks(self) -> Iterator[tuple[slice, slice]]:
+        """Targets and the values that reach them, in blocks; the kernel is zero elsewhere."""
+        for start in range(0, len(self.support), _TARGETS_IN_BLOCK):
+            targets = slice(start, start + _TARGETS_IN_BLOCK)
+            yield targets, self.within_reach(*self.support.starts[targets][[0, -1]])
+
+    def matrices(self, formula: Callable[[Ints, Ints], Floats]) -> list[Matrix]:
+        """Tabulate formula(x, y), which returns a stack of arrays, as targets × values each."""
+        x, y = self.support.starts[:, None], self.values
+        if len(x) <= _TARGETS_IN_BLOCK or not self.kernel.ordered:
+            return list(formula(x, y))
+        pieces = []
+        for targets, values in self.blocks():
+            stack = formula(x[targets], y[values])
+            rows, columns = np.nonzero(stack.any(axis=0))
+            pieces.append((stack[:, rows, columns], rows + targets.start, columns + values.start))
+        stack, rows, columns = (np.concatenate(p, axis=-1) for p in zip(*pieces, strict=True))
+        return [assemble(entries, rows, columns, (len(x), len(y))) for entries in stack]
+
+    def matrix(self, h: float) -> Matrix:
+        """K_{x,h}(y), targets × values."""
+        return self.matrices(lambda x, y: self.kernel.pmf(x, y, np.asarray(h))[None])[0]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """n rows. `table.columns` holds the distinct ones, and `table.weights` their shares of n."""
+
+    table: Table
+    n: int
+    kernels: tuple[DiscreteKernel, ...]
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        columns: Sequence[Ints] | Ints,
+        kernels: Sequence[DiscreteKernel],
+        names: Sequence[str],
+        frequencies: Floats | None = None,
+    ) -> "Counts":
+        table = Table.count(columns, frequencies)
+        n = int(table.weights.sum())
+        shares = Table(table.values, table.index, table.weights / n)
+        return cls(shares, n, tuple(kernels), tuple(names))
+
+    def axis(self, j: int) -> Axis:
+        values, kernel = self.table.values[j], self.kernels[j]
+        if len(values) > MAX_VALUES:
+            raise InputError(
+                f"column {self.names[j]!r} has {len(values):,} distinct values, and the "
+                f"{kernel.name} kernel takes at most {MAX_VALUES:,}; "
+                + ("the selector 'auto' has no such limit" if kernel.ordered else "group some")
+            )
+        return Axis(*kernel.for_column(values), values)
+
+    @cached_property
+    def axes(self) -> tuple[Axis, ...]:
+        return tuple(map(self.axis, range(len(self.kernels))))

@@ -1,0 +1,178 @@
+"""A fitted mass function, in the user's own names and levels."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from kcde_cli.arrays import Floats, Ints, Seed, generator
+from kcde_cli.discrete import cells
+from kcde_cli.discrete.columns import Column
+from kcde_cli.discrete.data import Counts
+from kcde_cli.discrete.kernels import MAX_COUNT
+from kcde_cli.discrete.local import LocalEstimate
+from kcde_cli.discrete.selectors.base import Choice
+from kcde_cli.discrete.table import Table
+from kcde_cli.errors import InputError, unknown_name
+
+
+class MassFit:
+    """What `fit_pmf` returns.
+
+    n, dropped: the observations used, and those dropped for a missing value.
+    columns, kernels: each column's name and kernel.
+    levels: a name → its levels, for the columns of categories.
+    bandwidth: one h a column; None for local Bayes and `auto`, which have no such.
+    method: how the smoothing was chosen; it completes "chosen by …".
+    mass: the total of the estimate before any normalisation.
+    notes: what a reader of the result should know.
+
+    Points are one row of d values or an array of rows; with one column, any array of values.
+    Tables are DataFrames indexed by the cell, with its `count`, `observed` share and `estimate`.
+    """
+
+    def __init__(
+        self, columns: Sequence[Column], data: Counts, choice: Choice, normalise: bool, dropped: int
+    ) -> None:
+        self._columns, self._table, self._estimate = tuple(columns), data.table, choice.estimate
+        self.n, self.dropped = data.n, dropped
+        self.columns, self.kernels = data.names, data.kernels
+        self.levels = {c.name: c.levels for c in columns if c.levels is not None}
+        self.bandwidth, self.method, self.notes = choice.bandwidth, choice.method, choice.notes
+        if dropped:
+            self.notes += (f"rows dropped for a missing value: {dropped:,}",)
+        self.mass = choice.estimate.mass
+        if not self.mass > 0:
+            raise InputError("the estimate has no mass at these bandwidths")
+        self._scale = 1 / self.mass if normalise else 1.0
+
+    def __repr__(self) -> str:
+        return f"<mass function of {', '.join(self.columns)} from {self.n:,} rows: {self.method}>"
+
+    def pmf(self, points: Any) -> Floats:
+        """The probability of each point: 0 for an impossible one, NaN for a missing one."""
+        frame, shape = self._points(points)
+        values = self._scale * self._estimate.at(self._encode(frame))
+        return np.where(frame.isna().any(axis=1), np.nan, values).reshape(shape)[()]
+
+    def cdf(self, points: Any) -> Floats:
+        """The probability that every count is at most the point's."""
+        self._need_counts("cdf", range(len(self.columns)))
+        frame, shape = self._points(points)
+        limits = frame.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan).T
+        floors = np.floor(np.clip(np.nan_to_num(limits), -1, 4 * MAX_COUNT)).astype(np.int64)
+        values = self._scale * self._estimate.cdf(floors)
+        return np.where(np.isnan(limits).any(axis=0), np.nan, values).reshape(shape)[()]
+
+    def quantile(self, p: ArrayLike, column: str | None = None) -> Ints:
+        """The least count of a column whose normalised marginal CDF reaches p."""
+        kept = self._places([] if column is None else [column])
+        if len(kept) > 1:
+            raise InputError(f"a quantile is of one column; name one of {', '.join(self.columns)}")
+        self._need_counts("quantile", kept)
+        return cells.quantile(self._estimate.marginal(kept), _probabilities(p))
+
+    def local_bandwidth(self, points: Any) -> Floats:
+        """The d bandwidths that the estimate uses at each point, along the last axis."""
+        frame, shape = self._points(points)
+        if isinstance(self._estimate, LocalEstimate):
+            return self._estimate.bandwidths(self._encode(frame)).T.reshape(*shape, -1)
+        if self.bandwidth is None:
+            raise InputError("this estimate is a blend, and has no bandwidths")
+        return np.tile(self.bandwidth, (*shape, 1))
+
+    def sample(self, size: int = 1, rng: Seed = None) -> NDArray[Any]:
+        """Draw size × d values from the normalised estimate; with one column, size values."""
+        if not isinstance(size, int | np.integer) or size < 0:
+            raise InputError(f"size must be a count, not {size!r}")
+        codes = self._estimate.sample(size, generator(rng))
+        drawn = {c.name: c.decode(row) for c, row in zip(self._columns, codes, strict=True)}
+        rows = np.array(pd.DataFrame(drawn))
+        return rows if len(drawn) > 1 else rows[:, 0]
+
+    def table(self) -> pd.DataFrame:
+        """The cells that were observed or have mass to speak of; see `marginal` for its size."""
+        return self.marginal()
+
+    def marginal(self, *columns: str) -> pd.DataFrame:
+        """The table of the named columns, summed over the others.
+
+        It is a full grid, in the order of the levels, if that has at most 250,000 cells. If not, it
+        keeps to observed cells, the most frequent, and `attrs["complete"]` is false.
+        """
+        kept = self._places(columns)
+        found, complete = cells.worth_listing(self._estimate.marginal(kept), self._observed(kept))
+        table = self._tabulate(kept, found)
+        table.attrs["complete"] = complete
+        return table
+
+    def modes(self, *columns: str) -> pd.DataFrame:
+        """The table of the cells that no neighbour exceeds, the most probable first."""
+        kept = self._places(columns)
+        ordered = [self.kernels[j].ordered for j in kept]
+        return self._tabulate(kept, cells.modes(self._estimate.marginal(kept), ordered))
+
+    def hdr(self, p: float, *columns: str) -> pd.DataFrame:
+        """The table of the fewest cells that hold a share p of the mass, most probable first."""
+        kept = self._places(columns)
+        share = float(_probabilities(p))
+        return self._tabulate(kept, cells.highest(self._estimate.marginal(kept), share))
+
+    def _observed(self, kept: Sequence[int]) -> Table:
+        return Table.count(self._table.columns[list(kept)], self._table.weights)
+
+    def _tabulate(self, kept: Sequence[int], codes: Ints) -> pd.DataFrame:
+        labels = [self._columns[j].decode(row) for j, row in zip(kept, codes, strict=True)]
+        index = pd.MultiIndex.from_arrays(labels, names=[self.columns[j] for j in kept])
+        observed = self._observed(kept)
+        shares = pd.Series(observed.weights, pd.MultiIndex.from_arrays(observed.columns))
+        shares = shares.reindex(pd.MultiIndex.from_arrays(codes), fill_value=0).to_numpy()
+        return pd.DataFrame(
+            {
+                "count": np.rint(shares * self.n).astype(np.int64),
+                "observed": shares,
+                "estimate": self._scale * self._estimate.marginal(kept).at(codes),
+            },
+            index=index if len(kept) > 1 else index.get_level_values(0),
+        )
+
+    def _places(self, names: Sequence[str]) -> list[int]:
+        for name in names:
+            if name not in self.columns:
+                raise InputError(unknown_name("column", name, self.columns))
+            if names.count(name) > 1:
+                raise InputError(f"column {name!r} is named twice")
+        return [self.columns.index(name) for name in names or self.columns]
+
+    def _need_counts(self, what: str, places: Sequence[int]) -> None:
+        for j in places:
+            if self.columns[j] in self.levels:
+                raise InputError(f"{self.columns[j]!r} holds categories, which have no {what}")
+
+    def _points(self, points: Any) -> tuple[pd.DataFrame, tuple[int, ...]]:
+        """The points as rows, and the shape of an answer."""
+        d = len(self.columns)
+        if isinstance(points, pd.DataFrame):
+            points = points.rename(columns=str)
+            if set(self.columns) <= set(points.columns):
+                return points[list(self.columns)], (len(points),)
+        array = points if isinstance(points, np.ndarray) else np.array(points, dtype=object)
+        if d == 1 and (array.ndim < 2 or array.shape[-1] != 1):
+            array = array[..., None]
+        if array.shape[-1:] != (d,):
+            raise InputError(f"a point needs {d} values, for {', '.join(self.columns)}")
+        shape = array.shape[:-1]
+        return pd.DataFrame(array.reshape(prod(shape), d)), shape
+
+    def _encode(self, frame: pd.DataFrame) -> Ints:
+        return np.array([c.encode(frame.iloc[:, j]) for j, c in enumerate(self._columns)])
+
+
+def _probabilities(p: ArrayLike) -> Floats:
+    levels = np.asarray(p, dtype=float)
+    if not ((levels >= 0) & (levels <= 1)).all():
+        raise InputError(f"a probability must be from 0 to 1, not {p!r}")
+    return levels

@@ -1,0 +1,26 @@
+"""Local Bayes bandwidths: Belaid et al., section 3."""
+
+import numpy as np
+from pydantic import Field
+
+from kcde_cli.discrete.data import Counts
+from kcde_cli.discrete.local import LocalEstimate
+from kcde_cli.discrete.selectors.base import Choice, DiscreteMethod
+
+
+class LocalBayes(DiscreteMethod):
+    """For each cell, the posterior mean of its own bandwidths under a Beta prior."""
+
+    name = "local-bayes"
+    alpha: float = Field(default=0.5, gt=0, description="the prior of each h is Beta(alpha, beta)")
+    beta: float = Field(default=15.0, gt=0, description="the prior's second parameter")
+
+    def fit(self, data: Counts, rng: np.random.Generator) -> Choice:
+        estimate = LocalEstimate(data, self.alpha, self.beta, rng)
+        method = f"local Bayes, for each cell, with a Beta({self.alpha:g}, {self.beta:g}) prior"
+        note = (
+            "the cells are too many to sum, so the total mass "
+            f"({estimate.mass:.4f} ± {estimate.mass_error:.1g}), the margins and samples come from "
+            "a random sample of cells"
+        )
+        return Choice(estimate, method, notes=(note,) if estimate.mass_error else ())
