@@ -27,7 +27,7 @@ class Column:
         if self.levels is not None:
             places, found = pd.factorize(values, use_na_sentinel=False)
             codes = {level: code for code, level in enumerate(self.levels)}
-            return np.array([codes.get(value, -1) for value in found], np.int64)[np.asarray(places)]
+            return np.asarray(np.take([codes.get(value, -1) for value in found], places), np.int64)
         numbers = _numbers(values)
         return np.where(_is_count(numbers), numbers, -1).astype(np.int64)
 

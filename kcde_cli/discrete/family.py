@@ -1,5 +1,6 @@
 """The models, kernels and selectors of mass functions, by name."""
 
+from kcde_cli.discrete import benchmark
 from kcde_cli.discrete.kernels import Binomial, DirDU, DiscreteKernel
 from kcde_cli.discrete.models import F1, F2, DiscreteModel
 from kcde_cli.discrete.selectors.auto import DiscreteAuto
@@ -10,7 +11,7 @@ from kcde_cli.parts import Family, Registry
 
 FAMILY = Family(
     title="mass functions",
-    models=Registry("model", DiscreteModel, [F1, F2]),
+    models=Registry("model", DiscreteModel, [F1, F2, *benchmark.MODELS]),
     kernels=Registry("kernel", DiscreteKernel, [Binomial, DirDU]),
     selectors=Registry("selector", DiscreteMethod, [DiscreteAuto, DiscreteLSCV, LocalBayes]),
 )

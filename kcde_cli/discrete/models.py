@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from kcde_cli.arrays import Floats, Ints
 from kcde_cli.discrete.estimate import Estimate
 from kcde_cli.discrete.sums import MAX_GRID
-from kcde_cli.discrete.table import Table
+from kcde_cli.discrete.table import Table, distinct
 from kcde_cli.errors import InputError
 from kcde_cli.parts import Model, Rows
 
@@ -85,9 +85,13 @@ class DiscreteModel(Model):
                 raise InputError(f"model {self.name}: its samples do not follow its pmf")
 
 
+def log_factorial(counts: Ints) -> Floats:
+    values, places = distinct(counts.ravel())
+    return np.array([lgamma(k + 1) for k in values.tolist()])[places.reshape(counts.shape)]
+
+
 def poisson(counts: Ints, mean: float) -> Floats:
-    log_factorials = np.array([lgamma(count + 1) for count in counts.tolist()])
-    return np.asarray(np.exp(counts * np.log(mean) - mean - log_factorials))
+    return np.asarray(np.exp(counts * np.log(mean) - mean - log_factorial(counts)))
 
 
 class ProductModel(DiscreteModel):
