@@ -74,6 +74,8 @@ def open_workers(jobs: int | None, scheduler: str | None) -> AbstractContextMana
         return LocalWorkers(jobs)
     if jobs is not None:
         raise InputError("--jobs and --scheduler exclude each other: a cluster has its own workers")
+    if not scheduler.strip():
+        raise InputError("--scheduler is empty; give an address such as tcp://127.0.0.1:8786")
     from kcde_cli.study.cluster import ClusterWorkers
 
     return ClusterWorkers(scheduler)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import partial
 from itertools import product
 from numbers import Real
@@ -151,14 +152,17 @@ class _Reader:
         return tuple(plugins), parts
 
     def family(self, parts: list[type[Part]]) -> tuple[str, Family]:
-        """The family that knows most of the models, or failing that of the other names."""
+        """The family that has most of the models, misspelt or not; in a tie, of the other names."""
         named = {axis: [n.text for n in map(name_of, self.items(axis)) if n] for axis in _AXES}
         families, scores = {}, {}
         for key in FAMILIES:
             family = families[key] = extended(load_family(key), parts)
-            scores[key] = [sum(n in getattr(family, axis) for n in named[axis]) for axis in _AXES]
-            if scores[key] == [len(names) for names in named.values()]:
+            if all(name in getattr(family, axis) for axis in _AXES for name in named[axis]):
                 return key, family
+            scores[key] = [
+                sum(bool(get_close_matches(name, getattr(family, axis))) for name in named[axis])
+                for axis in _AXES
+            ]
         best = max(scores, key=lambda key: scores[key])
         for key, axis in product(families.keys() - {best}, _AXES):
             self._drop_strangers(axis, families[best], families[key])

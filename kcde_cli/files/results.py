@@ -74,9 +74,7 @@ def _read_table(path: Path, columns: list[str]) -> "DataFrame":
     types.update(dict.fromkeys(_COUNTS, "int64"))
     try:
         # Only an empty cell is missing: "NA" and "None" are labels like any other.
-        table = pd.read_csv(
-            path, dtype=types, keep_default_na=False, na_values=[""], float_precision="round_trip"
-        )
+        table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
     except FileNotFoundError:
         raise NoResults(f"{path} is missing. {remedy}") from None
     except ValueError as error:

@@ -87,6 +87,8 @@ def read_tree(path: Path, problems: Problems) -> Node:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252")
     # Text copied from a page or a PDF has no-break spaces, which look like any other.
     text = str(match).replace("\u00a0", " ").replace("\u202f", " ")
+    # YAML allows a tab after a word, though PyYAML does not.
+    text = re.sub(r"(?<=\S)[ \t]+", lambda gap: gap[0].replace("\t", " "), text)
     try:
         root = yaml.compose(text, yaml.BaseLoader)
         return _Walk(problems).node(root, "", 0) if root else Node(None, "", 1)
@@ -106,7 +108,7 @@ def read_tree(path: Path, problems: Problems) -> Node:
 def _syntax_message(error: yaml.MarkedYAMLError) -> str:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     if "'\\t'" in str(error.problem):
-        return f"line {line}: YAML allows no tab here; use spaces"
+        return f"line {line}: YAML is not indented with tabs; use spaces"
     context = ""
     if error.context and error.context_mark:
         context = f" ({error.context}, from line {error.context_mark.line + 1})"

@@ -4,6 +4,7 @@ This uses dask's own client, which raises when a task keeps killing its worker. 
 back end would wait for ever.
 """
 
+import logging
 import os
 import time
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from kcde_cli.study.fingerprint import code_digest
 from kcde_cli.study.workers import ONE_THREAD, WorkerError
 
 _POLL_SECONDS = 1
+_LOG = logging.getLogger("distributed.client")
 
 
 class ClusterWorkers:
@@ -43,10 +45,12 @@ class ClusterWorkers:
         self._staffed: float | None = None  # when a worker was last seen
 
     def __enter__(self) -> "ClusterWorkers":
+        _LOG.addFilter(_is_plain)
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._client.close()  # the scheduler drops our tasks, and the cluster stays up
+        _LOG.removeFilter(_is_plain)
 
     def submit(self, task: Callable[..., Any], *arguments: Any) -> Future[Any]:
         # As one partial, so that dask does not search the arguments for tasks of its own.
@@ -70,6 +74,11 @@ class ClusterWorkers:
                     f"{self._patience:g} s: none was started, or the study has killed them all"
                 )
         return max(self._threads, 1)
+
+
+def _is_plain(record: logging.LogRecord) -> bool:
+    """dask logs tracebacks for a lost connection, which we report in a line."""
+    return not record.exc_info
 
 
 def _as_at_home(digest: str, task: Callable[..., Any], *arguments: Any) -> Any:
