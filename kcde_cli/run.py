@@ -100,12 +100,9 @@ def plan(
             folder = Path("results", path.stem) if out is None else Path(out)
             if folder in studies:
                 raise InputError(f"{studies[folder].config} and {config} both write to {folder}")
-            is_shipped = path.resolve().parent == shipped.FOLDER
-            source = None if is_shipped else os.path.relpath(path.resolve(), folder.resolve())
-            studies[folder] = Study(
-                str(config), design, folder, start_manifest(design, path.stem, source)
-            )
-            check_folder(folder, studies[folder].manifest)
+            manifest = start_manifest(design, path.stem, _source(path.resolve(), folder.resolve()))
+            check_folder(folder, manifest)
+            studies[folder] = Study(str(config), design, folder, manifest)
         except InputError as error:
             errors.append(str(error))
     if errors:
@@ -122,6 +119,13 @@ def run_studies(studies: Sequence[Study], workers: Workers, fresh: bool) -> Iter
             locks.enter_context(claimed(study.folder, study.manifest))
         for study in studies:
             yield _run(study, workers, fresh)
+
+
+def _source(config: Path, folder: Path) -> str | None:
+    """Where the config is, in a way that survives moving the project."""
+    if config.parent == shipped.FOLDER:
+        return None
+    return os.path.relpath(config, folder) if config.drive == folder.drive else str(config)
 
 
 def _run(study: Study, workers: Workers, fresh: bool) -> Finished:

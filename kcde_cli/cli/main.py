@@ -1,6 +1,8 @@
 """The `kcde` command: its subcommands, its help and its exit statuses."""
 
+import io
 import signal
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -46,6 +48,10 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         from kcde_cli.errors import InputError
 
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # Windows gives a file or a pipe a code page with no ≠ or Greek letters.
+            encoding = None if sys.stdout.isatty() else "utf-8"
+            sys.stdout.reconfigure(encoding=encoding, errors="replace")
         # SIGTERM unwinds like Ctrl-C, so that work is saved and the workers are stopped.
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:

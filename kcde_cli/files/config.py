@@ -13,7 +13,7 @@ from typing import Any
 from kcde_cli.arrays import DEFAULT_SEED
 from kcde_cli.errors import InputError, unknown_name
 from kcde_cli.files.entries import got, label_of, name_of, read_entries
-from kcde_cli.files.yaml_tree import Node, Problems, read_tree
+from kcde_cli.files.yaml_tree import Node, Problems, read_tree, typed
 from kcde_cli.parts import Family, Part
 from kcde_cli.study import design
 from kcde_cli.study.design import FAMILIES, Design, Entry, load_family
@@ -72,6 +72,16 @@ def _complaint(key: str, value: Any) -> str | None:
     if is_number and low <= value <= high and value == int(value):
         return None
     return f"should be a whole number from {low} to {high:,}"
+
+
+def _fault_of(check: Callable[[], None]) -> str | None:
+    try:
+        check()
+    except InputError as error:
+        return str(error)
+    except (Exception, SystemExit) as error:
+        return explain(error)
+    return None
 
 
 class _Reader:
@@ -169,14 +179,21 @@ class _Reader:
         return best, families[best]
 
     def check_parts(self, models: Built, kernels: Built, selectors: Built) -> None:
-        """Ask users' models to check themselves, and each selector if it suits each cell."""
+        """Ask users' models to check themselves, and each selector if it suits each cell.
+
+        Copies are asked, so that what they cache meanwhile need not be sent to the workers.
+        """
         for node, model in models:
             if is_plugged_in(model.part):
                 rng = stream(DEFAULT_SEED, 0, "check", model.part.name)
-                self._attempt(node, "", partial(model.part.check, rng))
+                if fault := _fault_of(partial(model.part.model_copy().check, rng)):
+                    self.problems.add(node, fault)
+        told = set()  # a kernel's fault would come back with every model and selector
         for (_, model), (_, kernel), (node, selector) in product(models, kernels, selectors):
-            where = f"with {model.label} and {kernel.label}: "
-            self._attempt(node, where, partial(selector.part.check, model.part, kernel.part))
+            method, *others = (entry.part.model_copy() for entry in (selector, model, kernel))
+            if (fault := _fault_of(partial(method.check, *others))) and fault not in told:
+                told.add(fault)
+                self.problems.add(node, f"with {model.label} and {kernel.label}: {fault}")
 
     def _drop_strangers(self, axis: str, family: Family, other: Family) -> None:
         """Tell a name of the other family from a misspelt one."""
@@ -198,16 +215,9 @@ class _Reader:
         if axis in self._keys:
             self._keys[axis] = replace(self._keys[axis], content=kept)
 
-    def _attempt(self, node: Node, context: str, check: Callable[[], None]) -> None:
-        try:
-            check()
-        except InputError as error:
-            self.problems.add(node, f"{context}{error}")
-        except (Exception, SystemExit) as error:
-            self.problems.add(node, f"{context}{explain(error)}")
-
     def _whole(self, key: str, node: Node) -> int | None:
-        if complaint := _complaint(key, node.content):
+        value: Any = typed(node.text.strip())  # quoted or not
+        if complaint := _complaint(key, value):
             self.problems.add(node, complaint + got(node))
             return None
-        return int(node.plain())
+        return int(value)

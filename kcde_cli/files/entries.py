@@ -1,5 +1,6 @@
 """The models, kernels and selectors that a config names, built with their options."""
 
+import pickle
 import re
 from typing import Any
 
@@ -83,7 +84,11 @@ def _build(kind: type[Part], item: Node, problems: Problems) -> Part | None:
         else:
             problems.add(node, unknown_name("option", name, [*kind.model_fields, "label"]))
     try:
-        return kind.model_validate(options)
+        part = kind.model_validate(options)
+        # A plug-in that cannot reach a worker or the manifest should fail now, not in mid-run.
+        pickle.dumps(part)
+        part.model_dump_json()
+        return part
     except ValidationError as invalid:
         # A value that fits no member of a union gets a message from each.
         messages: dict[str, tuple[Node, list[str]]] = {}

@@ -64,6 +64,7 @@ def claimed(folder: Path, manifest: Manifest) -> Iterator[None]:
 
 def open_store(folder: Path, manifest: Manifest, fresh: bool) -> WorkStore:
     """Mark a claimed folder as this study's, and open its saved work."""
+    _stage(folder, ".gitignore", "*\n")  # results may be committed; the saved work need not be
     if not (folder / MANIFEST).exists():
         _stage(folder, MANIFEST, _as_json(manifest)).replace(folder / MANIFEST)
     return WorkStore(folder / WORK / "work.sqlite", fresh)

@@ -140,7 +140,7 @@ class _Walk:
             items = [self.node(item, f"{key}[{i}]", depth + 1) for i, item in numbered]
             return replace(place, content=items)
         assert isinstance(source, yaml.ScalarNode)
-        value = source.value if source.style else _typed(source.value)
+        value = source.value if source.style else typed(source.value)
         return replace(place, content=value, text=source.value)
 
     def _mapping(self, source: yaml.MappingNode, key: str, depth: int) -> dict[str, Node]:
@@ -161,7 +161,8 @@ class _Walk:
         return entries
 
 
-def _typed(text: str) -> str | int | float | None:
+def typed(text: str) -> str | int | float | None:
+    """The number or the null that some text spells, or else the text."""
     if _INTEGER.fullmatch(text):
         return int(text)
     if len(text) < 100 and _DECIMAL.fullmatch(text):

@@ -17,16 +17,21 @@ class Estimate(NamedTuple):
     mcse: float = math.nan
     used: int = 0
 
-    def rounded(self) -> tuple[str, str]:
-        """The value and the error, both to the error's second significant digit."""
+    @property
+    def places(self) -> int:
+        """The decimals that show two digits of the error or, with no error, four of the value."""
+        scale = self.mcse if self.mcse > 1e-6 * abs(self.value) else abs(self.value) / 100
+        return max(0, 1 - math.floor(math.log10(scale))) if 0 < scale < math.inf else 0
+
+    def rounded(self, at_least: int = 0) -> tuple[str, str]:
+        """The value and the error, to the same number of decimals."""
         if not math.isfinite(self.value):
             return ABSENT, ABSENT
-        scale = self.mcse if self.mcse > 1e-6 * abs(self.value) else abs(self.value) / 100
-        places = 1 - math.floor(math.log10(scale)) if scale else 0
+        places = max(self.places, at_least)
         if places > 9:
             value, error = f"{self.value:.3e}", f"{self.mcse:.1e}"
         else:
-            value, error = (f"{x:z.{max(places, 0)}f}" for x in (self.value, self.mcse))
+            value, error = (f"{x:z.{places}f}" for x in (self.value, self.mcse))
         return value, error if math.isfinite(self.mcse) else ABSENT
 
     def scientific(self) -> tuple[str, str]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from itertools import product
 
-from kcde_cli.report.estimates import Estimates, formula, seconds
+from kcde_cli.report.estimates import ABSENT, Estimates, formula
 from kcde_cli.report.markup import Column, Math, Table, Text
-from kcde_cli.study.results import Choice, Printed
+from kcde_cli.study.results import Choice, Key, Printed
 
 N = Column(Math("n", "n"))
 _ERRORS_BELOW = "Under each figure is its Monte Carlo standard error."
-_USED = "'used' counts the usable replications."
+USED = "Used is the number of usable replications."
 
 
 def thesis_tables(estimates: Estimates) -> list[Table]:
@@ -20,7 +20,7 @@ def thesis_tables(estimates: Estimates) -> list[Table]:
         group = _thesis_heading(selector, config.selectors)
         bandwidth = Math("h*", "h^*") if _is_common(selector) else Math("(a*, b*)", "(a^*, b^*)")
         columns += [Column(title, group) for title in (bandwidth, "ISE", "time (s)", "used")]
-    note = f"{_ERRORS_BELOW} Times are CPU seconds for all {config.m} samples; {_USED}"
+    note = f"{_ERRORS_BELOW} Times are CPU seconds for all {config.m} samples. {USED}"
 
     tables = []
     for model, kernel in product(config.models, config.kernels):
@@ -31,7 +31,7 @@ def thesis_tables(estimates: Estimates) -> list[Table]:
             for selector in config.selectors:
                 cell = (model.label, kernel.label, selector.label, n)
                 for quantities in (["a"] if _is_common(selector) else ["a", "b"], ["ise"]):
-                    value, error = _stacked(estimates.get(cell, q).rounded() for q in quantities)
+                    value, error = _stacked(_aligned(estimates, cell, q) for q in quantities)
                     values.append(value)
                     errors.append(error)
                 values += [estimates.cell_time(cell), estimates.used(cell)]
@@ -58,7 +58,7 @@ def paper_errors(estimates: Estimates) -> Table:
             errors += [error, ""]
         rows += [values, errors]
     title = f"Mean ISE of {_together(s.label for s in config.selectors)}"
-    return Table(title, columns, rows, [f"{_ERRORS_BELOW} {_USED}"])
+    return Table(title, columns, rows, [f"{_ERRORS_BELOW} {USED}"])
 
 
 def paper_times(estimates: Estimates, printed: Printed | None) -> Table:
@@ -74,9 +74,7 @@ def paper_times(estimates: Estimates, printed: Printed | None) -> Table:
             cells = [(model.label, kernel.label, s.label, n) for s in config.selectors]
             row.append(_together(estimates.replication_time(cell) for cell in cells))
             if printed:
-                row.append(
-                    _together(f"{theirs[c]:g}" if c in theirs else seconds(0) for c in cells)
-                )
+                row.append(_together(f"{theirs[c]:.3f}" if c in theirs else ABSENT for c in cells))
         rows.append(row)
     title = f"Seconds for one replication of {_together(s.label for s in config.selectors)}"
     notes = [f"Ours is the mean CPU time of {config.m} replications, scoring included."]
@@ -84,6 +82,12 @@ def paper_times(estimates: Estimates, printed: Printed | None) -> Table:
         notes.append(f"The printed times, from {printed.title}, are from other hardware.")
     columns = _paper_columns(estimates, ["ours", "printed"] if printed else ["ours"])
     return Table(title, columns, rows, notes)
+
+
+def _aligned(estimates: Estimates, cell: Key, quantity: str) -> tuple[str, str]:
+    """A figure and its error, with the same decimals for every n."""
+    places = max(estimates.get((*cell[:3], n), quantity).places for n in estimates.config.n)
+    return estimates.get(cell, quantity).rounded(places)
 
 
 def _paper_columns(estimates: Estimates, titles: list[str]) -> list[Column]:

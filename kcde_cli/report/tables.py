@@ -10,7 +10,7 @@ from itertools import product
 from kcde_cli.report import markup, source_layouts
 from kcde_cli.report.estimates import Estimate, Estimates
 from kcde_cli.report.markup import Column, Math, Table, Text
-from kcde_cli.report.source_layouts import N
+from kcde_cli.report.source_layouts import USED, N
 from kcde_cli.study.results import Choice, Printed, ResolvedConfig, Results
 from kcde_cli.study.summary import geometric_means
 
@@ -92,7 +92,7 @@ def _general(estimates: Estimates, model: str, kernel: str, bandwidths: list[str
         ]
         for cell in cells
     ]
-    notes = [f"{_ERRORS} Times are CPU for one replication; 'used' counts the usable ones."]
+    notes = [f"{_ERRORS} Times are CPU for one replication. {USED}"]
     for cell in cells:
         if (converged := estimates.get(cell, "converged")).value < 1:
             stuck = round((1 - converged.value) * converged.used)

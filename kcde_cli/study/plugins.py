@@ -3,7 +3,6 @@
 import ast
 import inspect
 import sys
-import sysconfig
 import threading
 import traceback
 from dataclasses import dataclass, replace
@@ -116,16 +115,10 @@ def _imports_digest(tree: ast.AST) -> str:
             names |= {alias.name.partition(".")[0] for alias in node.names}
         elif isinstance(node, ast.ImportFrom) and node.module:
             names.add(node.module.partition(".")[0])
-    versions, files = [], []
-    for name in sorted(
-        names - sys.stdlib_module_names - {"kcde_cli", "numpy", "scipy", "__main__"}
-    ):
-        if not (spec := find_spec(name)):
-            continue
-        files.append(Path(spec.origin or ""))
-        for folder in map(Path, spec.submodule_search_locations or []):
-            if folder.is_relative_to(sysconfig.get_path("purelib")):
-                versions.append(folder.stat().st_mtime_ns)  # installed: an upgrade replaces it
-            else:
-                files += folder.rglob("*.py")
-    return digest(versions, files_digest(files))
+    files = []
+    for name in names - sys.stdlib_module_names - {"kcde_cli", "numpy", "scipy", "__main__"}:
+        if spec := find_spec(name):
+            folders = map(Path, spec.submodule_search_locations or [])
+            files += [path for folder in folders for path in folder.rglob("*.py")]
+            files.append(Path(spec.origin or ""))
+    return files_digest(files)

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -57,7 +58,9 @@ class LocalWorkers:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._executor.shutdown(kill_workers=True)
+        # With neither psutil nor pgrep, loky warns that it can kill only the workers themselves.
+        with warnings.catch_warnings(action="ignore"):
+            self._executor.shutdown(kill_workers=True)
 
     def submit(self, task: Callable[..., Any], *arguments: Any) -> Future[Any]:
         future: Future[Any] = self._executor.submit(task, *arguments)

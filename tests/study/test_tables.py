@@ -1,0 +1,96 @@
+"""The layouts, and their three formats."""
+
+import math
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from kcde_cli.files.results import read_results
+from kcde_cli.report.estimates import Estimate
+from kcde_cli.report.tables import design_paragraph, latex_tables, markdown_tables, text_tables
+from tests.study.helpers import write_config
+
+KEPT = Path(__file__).with_name("format_1")
+AWKWARD = r"[f(y|x)] 5% a_b & \x{} $^~#<*> é α"
+
+
+@pytest.fixture
+def awkward(kcde):
+    """A study with a baseline, two models, failures, and labels that are full of mark-up."""
+    selectors = [
+        {"name": "probe", "label": "1e3"},
+        {"name": "probe", "label": AWKWARD, "factor": 1e-12},
+        {"name": "probe", "label": "broken", "above": -99},
+    ]
+    models = ["model-3.5", {"name": "model-3.6", "label": AWKWARD}]
+    sizes = list(range(10, 26))  # too many rows for one page
+    config = write_config(models=models, selectors=selectors, n=sizes, m=3, baseline="1e3")
+    kcde("run", config, status=1)
+    return read_results(Path("results/study"))
+
+
+@pytest.mark.parametrize(
+    ("value", "mcse", "shown"),
+    [
+        (0.93712, 0.0216, "0.937 ± 0.022"),
+        (1234.5, 260, "1234 ± 260"),
+        (-1e-6, 0.01, "0.000 ± 0.010"),
+        (4.02e-10, 1.1e-11, "4.020e-10 ± 1.1e-11"),
+        (0.8895, 1e-17, "0.8895 ± 0.0000"),
+        (2.0, math.nan, "2.000"),
+        (math.nan, math.nan, "-"),
+    ],
+)
+def test_a_figure_is_rounded_to_its_error(value, mcse, shown):
+    assert str(Estimate(value, mcse).inline()) == shown
+
+
+def test_the_thesis_layout_puts_each_figure_above_its_error():
+    results = read_results(KEPT)
+    lines = text_tables(results).splitlines()
+    assert re.search("a ≠ b.*a = b", lines[2])
+    assert lines[3].split()[:4] == ["n", "(a*,", "b*)", "ISE"]
+    values, errors = ([float(x) for x in re.findall(r"[\d.]+", line)] for line in lines[5:7])
+    rows = results.summary.query("n == 50 and not (selector == 'h' and quantity == 'b')")
+    assert [values[i] for i in (1, 2, 3, 6, 7)] == pytest.approx(list(rows["value"]), rel=0.005)
+    assert errors == pytest.approx(list(rows["mcse"]), rel=0.05)
+    seconds = list(results.timings["cpu_seconds"][:2])
+    assert [values[4], values[8]] == pytest.approx(seconds, rel=0.005)
+
+
+def test_the_paper_layout_pairs_the_selectors(kcde):
+    keys = {"models": ["F1"], "kernels": ["dirdu", "binomial"], "plugins": None, "n": [20]}
+    config = write_config(**keys, selectors=["lscv", "local-bayes"], printed="table1")
+    shown = kcde("run", config).stdout
+    ise = read_results(Path("results/study")).summary.query("quantity == 'ise'")["value"]
+    assert "F1 20 ({:.2e}, {:.2e}) 6 ({:.2e}, {:.2e}) 6".format(*ise) in " ".join(shown.split())
+
+
+def test_labels_stay_text_and_failures_show(awkward):
+    text, markdown = text_tables(awkward), markdown_tables(awkward)
+    assert AWKWARD in text
+    assert re.search(r"10 +1e3 ", text)
+    assert re.search(r"10 +broken +- +- +- +[\d.]+ +0\n", text)
+    assert "geometric mean" in text
+    for block in re.findall(r"(?m)(?:^\|.*\n)+", markdown):
+        assert len({len(re.findall(r"(?<!\\)\|", line)) for line in block.splitlines()}) == 1
+    assert r"f(y\|x)" in markdown
+    paragraph = design_paragraph(awkward)
+    assert all(fact in paragraph for fact in ["seed 7", "m = 3", "noise_sd = 10.0", "NumPy 2."])
+    assert f"{len(awkward.failures)} failed" in paragraph
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_compiles(awkward):
+    body = latex_tables(awkward) + latex_tables(read_results(KEPT))
+    Path("paper.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}",
+        encoding="utf-8",
+    )
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    assert result.returncode == 0, result.stdout
+    assert "Float too large" not in result.stdout
