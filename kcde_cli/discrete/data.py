@@ -76,6 +76,10 @@ class Counts:
         shares = Table(table.values, table.index, table.weights / n)
         return cls(shares, n, tuple(kernels), tuple(names))
 
+    def need_two_rows(self) -> None:
+        if self.n < 2:
+            raise InputError("cross-validation needs at least 2 rows")
+
     def axis(self, j: int) -> Axis:
         values, kernel = self.table.values[j], self.kernels[j]
         if len(values) > MAX_VALUES:

@@ -3,12 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
 from kcde_cli.arrays import Floats, Ints
 from kcde_cli.discrete.data import Counts
-from kcde_cli.discrete.sums import Matrix, at_points, blocks, dense, grid_cost, on_grid, pointwise
+from kcde_cli.discrete.sums import (
+    MATMUL_GAIN,
+    MAX_GRID,
+    Matrix,
+    at_points,
+    blocks,
+    dense,
+    grid_cost,
+    on_grid,
+    pointwise,
+)
 from kcde_cli.discrete.support import Support
 from kcde_cli.discrete.table import Table
 from kcde_cli.errors import InputError
@@ -20,6 +31,24 @@ class Term:
 
     table: Table
     matrices: Sequence[Matrix]
+
+    def grid(self) -> Floats:
+        """The term on every combination of runs."""
+        table, shape = self.table, [matrix.shape[0] for matrix in self.matrices]
+        partial = prod(shape[:-1]) * len(table)
+        fits = max(partial, prod(shape), shape[-1] * len(table)) <= MAX_GRID
+        if fits and partial * (2 + shape[-1] / MATMUL_GAIN) < grid_cost(table.shape, shape):
+            products = table.weights[None]  # few rows: add up their outer products
+            *first, last = (dense(m[:, i]) for m, i in zip(self.matrices, table.index, strict=True))
+            for factor in first:
+                products = (products[:, None] * factor).reshape(-1, len(table))
+            return (products @ last.T).reshape(shape)
+        if np.isinf(grid_cost(table.shape, shape)):
+            raise InputError(
+                f"this needs the whole grid of {' × '.join(map(str, shape))} cells, which is too "
+                "large; take fewer columns"
+            )
+        return on_grid(table.grid, self.matrices)
 
 
 class Estimate:
@@ -51,13 +80,7 @@ class Estimate:
 
     def grid(self) -> Floats:
         """The estimate on every combination of runs."""
-        shape = [len(support) for support in self.supports]
-        if any(np.isinf(grid_cost(term.table.shape, shape)) for term in self.terms):
-            raise InputError(
-                f"this needs the whole grid of {' × '.join(map(str, shape))} cells, which is too "
-                "large; take fewer columns"
-            )
-        return np.asarray(sum(on_grid(term.table.grid, term.matrices) for term in self.terms))
+        return np.asarray(sum(term.grid() for term in self.terms))
 
     def expect(self, totals: Sequence[Floats | Ints]) -> Floats:
         """Σₓ f̂(x) Πⱼ gⱼ(xⱼ), given gⱼ's total on each run. Each is P × runs, for P such sums."""

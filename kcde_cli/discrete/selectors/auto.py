@@ -1,9 +1,53 @@
-"""The default selector."""
+"""The default selector. docs/mass-functions.md explains the method, and blend/ holds it."""
 
-from kcde_cli.discrete.selectors.lscv import DiscreteLSCV
+import numpy as np
+
+from kcde_cli.discrete.blend.joint import Joint, product_of
+from kcde_cli.discrete.blend.margins import CategoryMargin, CountMargin, Margin
+from kcde_cli.discrete.data import Counts
+from kcde_cli.discrete.estimate import Estimate, Term
+from kcde_cli.discrete.selectors.base import Choice, DiscreteMethod
+from kcde_cli.discrete.table import Table
 
 
-class DiscreteAuto(DiscreteLSCV):
-    """The default: for now, least-squares cross-validation."""
+class DiscreteAuto(DiscreteMethod):
+    """The default: a cross-validated blend of estimates, from the frequencies to a smooth law.
+
+    A column's kernel only tells it whether the column holds counts or categories.
+    """
 
     name = "auto"
+
+    def fit(self, data: Counts, rng: np.random.Generator) -> Choice:
+        data.need_two_rows()
+        margins = [_margin(data, j) for j in range(len(data.kernels))]
+        if len(margins) == 1:
+            shares, terms = margins[0].weights, [(1.0, product_of(margins))]
+        else:
+            runs = [m.support.locate(x) for m, x in zip(margins, data.table.columns, strict=True)]
+            joint = Joint(Table.count(runs, data.table.weights), margins, data.n, rng)
+            shares = joint.blend()
+            terms = [(w, joint.candidates[name].term) for name, w in shares.items() if w]
+        supports = [margin.support for margin in margins]
+        estimate = Estimate(supports, [_per_count(term, w, margins) for w, term in terms])
+        return Choice(estimate, _describe(shares))
+
+
+def _margin(data: Counts, j: int) -> Margin:
+    column = data.table.values[j], data.table.margin(j), data.n
+    if data.kernels[j].ordered:
+        return CountMargin(*column)
+    return CategoryMargin(data.axis(j).support, *column)
+
+
+def _per_count(term: Term, weight: float, margins: list[Margin]) -> Term:
+    """Weight the term, and spread each run's mass over its counts."""
+    table = Table(term.table.values, term.table.index, weight * term.table.weights)
+    pairs = zip(term.matrices, margins, strict=True)
+    return Term(table, [masses / margin.support.widths[:, None] for masses, margin in pairs])
+
+
+def _describe(shares: dict[str, float]) -> str:
+    largest = sorted(shares, key=lambda name: -shares[name])
+    parts = [f"{name} ({shares[name]:.0%})" for name in largest if shares[name] >= 0.005]
+    return f"cross-validation, as a blend of {', '.join(parts)}"

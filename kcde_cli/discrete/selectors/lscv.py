@@ -1,7 +1,6 @@
 """Least-squares cross-validation of one bandwidth a column: Belaid et al., section 4."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
@@ -11,12 +10,11 @@ from kcde_cli.discrete.data import Axis, Counts
 from kcde_cli.discrete.selectors.base import DiscreteSelector
 from kcde_cli.discrete.sums import pair_weights, pairs_cost
 from kcde_cli.errors import InputError
+from kcde_cli.numerics.chebyshev import Window
 
 MAX_WORK = 3e9  # of one sum over pairs of rows, in elementwise operations
 _SWEEPS = 100
 _SETTLED = 1e-9  # a sweep that gains less than this share of the criterion is the last
-_ZOOMS = 5
-_STEPS = np.linspace(0, 1, 41)
 
 Factors = tuple[Floats, Floats]  # Σₓ K_x(y) K_x(y′) and K_y(y′), each values × values
 
@@ -35,7 +33,7 @@ class DiscreteLSCV(DiscreteSelector):
         One or two columns are searched globally. More are searched one at a time, in sweeps.
         """
         _refuse_if_too_large(data)
-        lines = [_Line(axis, _nodes(axis)) for axis in data.axes]
+        lines = [_Line(axis, _window([axis]).axes()[0]) for axis in data.axes]
         if len(lines) > 2:
             return _descend(data, lines)
         factors = [lines[0].factors(0)] * len(lines)  # the first is not read
@@ -114,37 +112,24 @@ def _descend(data: Counts, lines: Sequence[_Line]) -> list[float]:
     return bandwidths
 
 
-@cache
-def _chebyshev(degree: int) -> tuple[Floats, Floats]:
-    """Nodes on [0, 1], and the matrix that takes values there to Chebyshev coefficients."""
-    angles = np.linspace(0, np.pi, degree + 1)
-    return (1 + np.cos(angles)) / 2, np.linalg.inv(np.cos(np.outer(angles, np.arange(degree + 1))))
-
-
-def _nodes(axis: Axis) -> Floats:
-    return np.interp(_chebyshev(axis.kernel.degree)[0], (0, 1), axis.kernel.bounds())
+def _window(axes: Sequence[Axis]) -> Window:
+    low, high = np.array([axis.kernel.bounds() for axis in axes], dtype=float).T
+    return Window(low, high, max(axis.kernel.degree for axis in axes) + 1)
 
 
 def _minimise(surface: Floats, axes: Sequence[Axis]) -> tuple[list[float], float]:
-    """The lowest point of the polynomial through values at the nodes, on ever finer grids."""
-    ranges = [(0.0, 1.0)] * len(axes)
-    for _ in range(_ZOOMS):
-        grids = [low + (high - low) * _STEPS for low, high in ranges]
-        values = surface.T
-        for grid, size in zip(grids, surface.shape, strict=True):
-            basis = np.cos(np.arccos(2 * grid - 1)[:, None] * np.arange(size))
-            values = (values @ (basis @ _chebyshev(size - 1)[1]).T).T
-        best = [int(i) for i in np.unravel_index(values.argmin(), values.shape)[::-1]]
-        places = zip(grids, best, strict=True)
-        ranges = [(g[max(i - 2, 0)], g[min(i + 2, len(g) - 1)]) for g, i in places]
-    found = zip(grids, best, axes, strict=True)
-    bandwidths = [float(np.interp(g[i], (0, 1), axis.kernel.bounds())) for g, i, axis in found]
-    return bandwidths, float(values.min())
+    """The lowest point of the polynomial through the values at each column's nodes."""
+    window = _window(axes)
+    for j, (axis, nodes) in enumerate(zip(axes, window.axes(), strict=True)):
+        if surface.shape[j] < window.size:  # kernels of two degrees
+            finer = _window([axis]).interpolate(surface.swapaxes(j, -1), [nodes])
+            surface = finer.swapaxes(j, -1)
+    points, values = window.minima(surface[None])
+    return points[0].clip(window.low, window.high).tolist(), float(values[0])
 
 
 def _refuse_if_too_large(data: Counts) -> None:
-    if data.n < 2:
-        raise InputError("cross-validation needs at least 2 rows")
+    data.need_two_rows()
     if data.axes and pairs_cost(data.table) > MAX_WORK:
         raise InputError(
             f"lscv cannot sum over the pairs of {len(data.table):,} distinct rows in "

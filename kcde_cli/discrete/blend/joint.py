@@ -1,0 +1,136 @@
+"""The blend of joint laws that share the smoothed margins and differ in their dependence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from kcde_cli import progress
+from kcde_cli.arrays import Floats
+from kcde_cli.discrete.blend import weights
+from kcde_cli.discrete.blend.factor import NODES, one_factor
+from kcde_cli.discrete.blend.margins import RAW, WIDTHS, CategoryMargin, Margin, Moves, ladder
+from kcde_cli.discrete.estimate import Term
+from kcde_cli.discrete.sums import at_points, pairs_cost, point_cost
+from kcde_cli.discrete.table import Table
+
+CAUTION = 1.2  # as for the margins
+MAX_SQUARED = 2_000_000  # cells over which the squared error is summed
+WORK = 1e8  # elementwise operations for one candidate's cross-validation
+MIN_HELD_OUT = 500  # rows
+INDEPENDENT = "independent margins"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    term: Term  # its matrices hold masses on runs
+    held_out: Floats  # its mass at each held-out row, fitted without that row
+
+
+def product_of(margins: Sequence[Margin]) -> Term:
+    one_row = Table.count(np.zeros((len(margins), 1), dtype=np.int64))
+    return Term(one_row, [margin.laws[-1, :, None] for margin in margins])
+
+
+class Joint:
+    """Candidates for the joint law of a table of runs, each with its leave-one-out values."""
+
+    def __init__(
+        self, table: Table, margins: Sequence[Margin], n: int, rng: np.random.Generator
+    ) -> None:
+        self.table, self.margins = table, margins
+        self.squared = prod(len(margin.support) for margin in margins) <= MAX_SQUARED
+        self.sources, self.n, self.rows = table, n, table
+        if not self.squared and pairs_cost(table) > 2 * WORK:
+            if point_cost(table) > WORK / MIN_HELD_OUT:
+                self.sources, self.n = _subsample(table, n, WORK / MIN_HELD_OUT / len(margins), rng)
+            self.rows, _ = _subsample(self.sources, self.n, WORK / point_cost(self.sources), rng)
+
+        self.independent = self._per_row([margin.held_out for margin in margins])
+        self.candidates = {INDEPENDENT: Candidate(product_of(margins), self.independent)}
+        self._add_factor(n)
+        self.candidates[RAW] = self._smoothed([margin.kept() for margin in margins])
+        self._add_kernels(set(), "")
+        loose = self._loose_columns() if len(margins) > 2 else set()
+        if 0 < len(loose) < len(margins) - 1:
+            self._add_kernels(loose, f" on {len(margins) - len(loose)} of the columns")
+
+    def blend(self) -> dict[str, float]:
+        """Weights by least-squares cross-validation or, on too large a grid, by likelihood."""
+        held_out = np.array([candidate.held_out for candidate in self.candidates.values()])
+        if self.squared:
+            grids = np.array([candidate.term.grid() for candidate in self.candidates.values()])
+            values = CAUTION * held_out - (CAUTION - 1) * grids[(slice(None), *self.rows.columns)]
+            sizes = prod(np.ix_(*(margin.support.widths * 1.0 for margin in self.margins)))
+            cross = values @ (self.rows.weights / np.asarray(sizes)[tuple(self.rows.columns)])
+            flat = grids.reshape(len(grids), -1)
+            found = weights.least_squares(flat / np.ravel(sizes) @ flat.T, cross)
+        else:
+            found = weights.likelihood(held_out + 1e-300, self.rows.weights)
+        return dict(zip(self.candidates, found.tolist(), strict=True))
+
+    def _add_factor(self, n: int) -> None:
+        if factor := one_factor(self.table, self.margins, n):
+            masses, laws = factor
+            term = Term(Table.count([np.arange(len(NODES))] * len(laws), masses), laws)
+            # Leaving a row out changes the margins; its effect on the loadings is ignored.
+            changes = self._per_row([m.held_out / m.laws[-1, m.seen] for m in self.margins])
+            held_out = at_points(term.table, laws, self.rows.columns) * changes
+            self.candidates["margins joined by a common factor"] = Candidate(term, held_out)
+
+    def _add_kernels(self, loose: set[int], suffix: str) -> None:
+        def loss(width: float) -> float:
+            candidate = self._smoothed(self._moves(width, loose))
+            self.candidates[f"a kernel of width {width:.2g}{suffix}"] = candidate
+            return self._loss(candidate)
+
+        widths = WIDTHS if len(self.margins) - len(loose) == 2 else (2 * WIDTHS[0], *WIDTHS)
+        ladder(loss, min(margin.step for margin in self.margins), widths)
+
+    def _moves(self, width: float, loose: set[int]) -> list[Moves]:
+        tied = [margin for j, margin in enumerate(self.margins) if j not in loose]
+        # Redrawing the only category would add nothing to the independent candidate.
+        keep = sum(isinstance(margin, CategoryMargin) for margin in tied) == 1
+        return [
+            margin.redrawn()
+            if j in loose
+            else margin.kept()
+            if keep and isinstance(margin, CategoryMargin)
+            else margin.moves(width)
+            for j, margin in enumerate(self.margins)
+        ]
+
+    def _loose_columns(self) -> set[int]:
+        """The columns that are better taken as independent of all the others."""
+        moves = self._moves(WIDTHS[0], set())
+        tied, loose = self._loss(self._smoothed(moves)), set()
+        for j, margin in enumerate(self.margins):
+            if self._loss(self._smoothed([*moves[:j], margin.redrawn(), *moves[j + 1 :]])) < tied:
+                loose.add(j)
+        return loose
+
+    def _loss(self, candidate: Candidate) -> float:
+        """Minus the held-out log-likelihood of an even blend with independence, which is finite."""
+        return -float(self.rows.weights @ np.log(candidate.held_out + self.independent + 1e-300))
+
+    def _smoothed(self, moves: Sequence[Moves]) -> Candidate:
+        matrices = [move.held_out for move in moves]
+        sums = at_points(self.sources, matrices, self.rows.index)
+        own = self._per_row([matrix.diagonal() for matrix in matrices])
+        progress.step()
+        others = self.n * sums - own
+        # For a row with no neighbour, the difference is rounding error.
+        held_out = np.where(others > 1e-12 * own, others, 0) / (self.n - 1)
+        return Candidate(Term(self.table, [move.full for move in moves]), held_out)
+
+    def _per_row(self, factors: Sequence[Floats]) -> Floats:
+        """Πⱼ factorⱼ at each held-out row, from one value for each observed run."""
+        return np.asarray(prod(f[i] for f, i in zip(factors, self.rows.index, strict=True)))
+
+
+def _subsample(table: Table, n: int, size: float, rng: np.random.Generator) -> tuple[Table, int]:
+    """Keep about `size` of the n observations. The table keeps all its columns' values."""
+    counts = rng.binomial(np.rint(n * table.weights).astype(np.int64), min(size / n, 1))
+    kept, total = counts > 0, int(counts.sum())
+    return Table(table.values, table.index[:, kept], counts[kept] / total), total

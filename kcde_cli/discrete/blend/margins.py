@@ -1,0 +1,168 @@
+"""One column's smoothed margin g, and the kernels that leave g unchanged.
+
+Laws are masses on the runs of the support. An array of laws has a row for each observed run, being
+the law fitted with one observation of that run left out, and a last row fitted to everything. So
+cross-validation is exact, and its cost does not depend on n.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kcde_cli.arrays import Floats, Ints
+from kcde_cli.discrete.blend.scale import CountScale
+from kcde_cli.discrete.blend.weights import least_squares
+from kcde_cli.discrete.support import Support
+
+WIDTHS = (0.6, 0.3, 0.15)  # of the noise, in standard deviations; always tried
+NARROWEST = 0.005
+CAUTION = 1.5  # times the optimism that cross-validation finds in a candidate is charged to it
+RAW = "the observed frequencies"
+
+
+@dataclass(frozen=True)
+class Moves:
+    """A kernel: where the mass of an observed run (a column) goes."""
+
+    full: Floats  # runs × observed runs
+    held_out: Floats  # observed × observed; row v was fitted without an observation of v
+
+
+def ladder(loss: Callable[[float], float], step: float, widths: tuple[float, ...]) -> None:
+    """Try the widths, and go on halving while that helps and the noise can still move a count."""
+    losses, width = [loss(width) for width in widths], widths[-1]
+    while losses[-1] < min(losses[:-1]) and width / 2 > max(step / 2, NARROWEST):
+        width /= 2
+        losses.append(loss(width))
+
+
+class Margin(ABC):
+    """The blend of the frequencies, a reference law, and whatever lies between them."""
+
+    step = np.inf  # between neighbouring runs, on the scale of the noise
+
+    def __init__(self, support: Support, values: Ints, shares: Floats, n: int) -> None:
+        self.support, self.n = support, n
+        self.seen, places = np.unique(support.locate(values), return_inverse=True)
+        self.shares: Floats = np.bincount(places, shares).astype(float)
+        self._own = (np.arange(len(self.seen)), self.seen)
+        self._frequencies = np.zeros((len(self.seen) + 1, len(support)))
+        self._frequencies[:, self.seen] = self.shares
+        self._frequencies[:-1] *= n / (n - 1)
+        self._frequencies[self._own] = np.maximum(self._frequencies[self._own] - 1 / (n - 1), 0)
+
+        candidates = {RAW: self._frequencies, **self._candidates()}
+        fitted = np.array([laws[-1] for laws in candidates.values()])
+        cross = np.array([self._cross(laws) for laws in candidates.values()])
+        weights = least_squares(fitted / support.widths @ fitted.T, cross)
+        self.weights = dict(zip(candidates, weights.tolist(), strict=True))
+        # The trace of mass on every run keeps later ratios finite.
+        blended = sum(w * candidates[name] for name, w in self.weights.items() if w)
+        self.laws: Floats = np.asarray(blended) + 1e-30
+        del self._frequencies
+
+    @abstractmethod
+    def _candidates(self) -> dict[str, Floats]:
+        """Arrays of laws other than the frequencies, by name."""
+
+    @abstractmethod
+    def moves(self, width: float) -> Moves:
+        """A kernel that keeps g, and about 1/(1 + width²) of the column's tie to the others."""
+
+    def kept(self) -> Moves:
+        full = np.zeros((len(self.support), len(self.seen)))
+        full[self._own[::-1]] = 1
+        return Moves(full, np.eye(len(self.seen)))
+
+    def redrawn(self) -> Moves:
+        ones = np.ones(len(self.seen))
+        return Moves(np.outer(self.laws[-1], ones), np.outer(self.held_out, ones))
+
+    @property
+    def held_out(self) -> Floats:
+        """g at each observed run, fitted without one of its observations."""
+        return np.asarray(self.laws[self._own])
+
+    def _cross(self, laws: Floats) -> float:
+        """The estimate of Σ f̂f. Plain cross-validation too often follows the noise."""
+        values = CAUTION * laws[self._own] - (CAUTION - 1) * laws[-1, self.seen]
+        return float(values @ (self.shares / self.support.widths[self.seen]))
+
+
+class CategoryMargin(Margin):
+    def _candidates(self) -> dict[str, Floats]:
+        uniform = self.support.widths / self.support.widths.sum()
+        return {"equal probabilities": np.broadcast_to(uniform, self._frequencies.shape)}
+
+    def moves(self, width: float) -> Moves:
+        """Keep the level, or redraw it from g."""
+        keep, kept, redrawn = 1 / (1 + width**2), self.kept(), self.redrawn()
+        return Moves(
+            keep * kept.full + (1 - keep) * redrawn.full,
+            keep * kept.held_out + (1 - keep) * redrawn.held_out,
+        )
+
+
+class CountMargin(Margin):
+    """Its kernel adds normal noise z to a count's score, then draws x from r(x) N(z | x).
+
+    That leaves the law r unchanged, and goes from the frequencies to r as the noise widens. For
+    the margin r is the reference law; for the joint law it is the margin.
+    """
+
+    def __init__(self, values: Ints, shares: Floats, n: int) -> None:
+        self.scale = CountScale(values, shares, n)
+        self.step = self.scale.step
+        self._noises: dict[float, Floats] = {}
+        super().__init__(self.scale.support, values, shares, n)
+
+    def _candidates(self) -> dict[str, Floats]:
+        reference = self._reference()
+        candidates = {"a law with the data's mean and variance": reference}
+
+        def loss(width: float) -> float:
+            noise = self._noise(width)
+            laws = reference * ((self._frequencies @ noise / (reference @ noise)) @ noise.T)
+            candidates[f"a kernel of width {width:.2g}"] = laws
+            return float(laws[-1] / self.support.widths @ laws[-1]) - 2 * self._cross(laws)
+
+        ladder(loss, self.step, WIDTHS)
+        return candidates
+
+    def moves(self, width: float) -> Moves:
+        noise = self._noise(width)
+        totals, sources = self.laws @ noise, noise[self.seen]
+        return Moves(
+            self.laws[-1, :, None] * (noise / totals[-1] @ sources.T),
+            self.held_out[:, None] * (sources / totals[:-1] @ sources.T),
+        )
+
+    def _noise(self, width: float) -> Floats:
+        """N(z | x), runs × nodes, on a lattice of z fine enough to stand for the whole line."""
+        if width not in self._noises:
+            scores = self.scale.scores / (0.8 * width)
+            nodes = np.unique(np.rint(scores)[:, None] + np.arange(-4, 5))
+            noise = np.exp(-0.5 * (0.8 * (scores[:, None] - nodes)).clip(-15, 15) ** 2)
+            self._noises[width] = noise / noise.sum(axis=1, keepdims=True)
+        return self._noises[width]
+
+    def _reference(self) -> Floats:
+        """The binomial, Poisson or negative binomial law with the data's mean μ and variance σ².
+
+        All three have r(x + 1) / r(x) = (x − (x − μ) μ/σ²) / (x + 1). Three observations' worth of
+        mass is spread evenly, in case the data are nothing like them.
+        """
+        x, inside, median = self.scale.offsets, self.scale.inside, self.scale.median
+        total, first, second = (self._frequencies @ (inside * x ** np.arange(3)[:, None]).T).T
+        mean = (first / np.maximum(total, 1e-9))[:, None]
+        variance = (second / np.maximum(total, 1e-9))[:, None] - mean**2
+        ratio = np.maximum(mean + median, 1e-9) / np.maximum(variance, 1e-9)
+        between = (x[1:] + x[:-1] - 1) / 2
+        change = -(1 + (between - mean) * ratio) / (between + median + 1)
+        logs = np.zeros_like(self._frequencies)
+        logs[:, 1:] = np.cumsum(np.log1p(np.maximum(change, -0.999)) * np.diff(x), axis=1)
+        laws = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -60)) * self.support.widths
+        even = 3 / (self.n + 3)
+        return np.asarray((1 - even) * laws / laws.sum(axis=1, keepdims=True) + even / len(x))

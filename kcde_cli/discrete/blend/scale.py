@@ -1,0 +1,86 @@
+"""Where a column of counts lives, and the square-root scale on which it is smoothed."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kcde_cli.arrays import Floats, Ints
+from kcde_cli.discrete.support import Support
+
+OFFSET = 2  # the scale is √(x + 2): with less, 0 lies so far from 1 that it is hardly smoothed
+FENCE = 1.5  # a count is an outlier this many times q₉₀ − q₁₀ beyond those quantiles
+MAX_SINGLE = 1024  # a wider range of counts is cut into runs
+
+
+class CountScale:
+    """The runs of a column's estimate, and their places on the square-root scale.
+
+    offsets: each run's middle, less the median count.
+    inside: whether the run is within the fences. Outliers set neither the spread nor the reference.
+    scores: the places, standardised. They are squeezed beyond the fences, to stay few spreads out.
+    step: the distance in scores between neighbouring runs, where the upper counts lie.
+    """
+
+    def __init__(self, values: Ints, shares: Floats, n: int) -> None:
+        low, self.median, high = _quantiles(values, shares, np.array([0.1, 0.5, 0.9]))
+        self._root = np.sqrt(self.median + OFFSET)
+        ends = self._to_root(np.array([low, high]) - self.median)
+        fences = ends + FENCE * max(ends[1] - ends[0], 1.5 / self._root) * np.array([-1, 1])
+        roots = self._to_root(values - self.median)
+        kept = (fences[0] <= roots) & (roots <= fences[1])
+        self.support = self._runs(values, shares, n, kept)
+
+        self.offsets = self.support.starts - self.median + (self.support.widths - 1) / 2
+        places = self._to_root(self.offsets)
+        clipped = places.clip(*fences)
+        self.inside = places == clipped
+        self.inside[self.support.locate(values[kept])] = True
+        centre, spread = moments(roots[kept], shares[kept] / shares[kept].sum())
+        spread = max(spread, 0.1 / self._root)
+        beyond = (places - clipped) / spread
+        self.scores = (clipped - centre) / spread + np.sign(beyond) * np.log1p(np.abs(beyond))
+        self.step = float(np.diff(self.scores)[self.support.locate(np.array(high))])
+
+    def _to_root(self, offsets: Floats | Ints) -> Floats:
+        """√(x + 2) − √(median + 2), in a form that keeps its digits for huge counts."""
+        return np.asarray(offsets / (np.sqrt(offsets + self.median + OFFSET) + self._root))
+
+    def _runs(self, values: Ints, shares: Floats, n: int, kept: NDArray[np.bool_]) -> Support:
+        """Single counts if they are few; else short runs where the data are, long elsewhere."""
+        bulk = values[kept]
+        room = int(3 + 2 * moments(bulk - self.median, shares[kept] / shares[kept].sum())[1])
+        first, end = max(values[0] - room, 0), values[-1] + room + 1
+        if end - first <= MAX_SINGLE and kept.all():
+            return Support.of(np.arange(first, end))
+        low, high = max(bulk[0] - room, 0), bulk[-1] + room + 1
+        even = np.arange(low, min(high, low + MAX_SINGLE) + 1)
+        if even[-1] < high:
+            ends = self._to_root(np.array([low, high]) - self.median)
+            roots = np.linspace(ends[0], ends[1], 512)
+            even = self.median + np.rint(roots * (2 * self._root + roots)).astype(np.int64)
+        below, above = (_widening(gap) for gap in (low - first, end - high))
+        quantiles = _quantiles(values, shares, np.arange(1, 256) / 256)
+        edges = np.concatenate([even, quantiles, low - below, high + above, [first, end]])
+        runs = Support.between(edges.clip(first, end))
+        # A heap is a count seen far more often than its run explains. It gets a run of its own.
+        places, seen = runs.locate(values), n * shares
+        expected = (np.bincount(places, seen)[places] - seen) / np.maximum(
+            runs.widths[places] - 1, 1
+        )
+        excess = np.sqrt(seen) - np.sqrt(expected + 1)
+        heaps = values[np.argsort(-excess)[: min(np.count_nonzero(excess > 2), 256)]]
+        return Support.between(np.concatenate([runs.starts, [end], heaps, heaps + 1]))
+
+
+def moments(values: Floats | Ints, shares: Floats) -> tuple[float, float]:
+    """The mean and the standard deviation."""
+    mean = float(shares @ values)
+    return mean, float(np.sqrt(shares @ (values - mean) ** 2))
+
+
+def _quantiles(values: Ints, shares: Floats, levels: Floats) -> Ints:
+    return values[shares.cumsum().searchsorted(levels - 1e-12)]
+
+
+def _widening(gap: int) -> Ints:
+    """Distances up to `gap` that grow by a constant factor."""
+    return np.geomspace(1, max(gap, 1), 64).astype(np.int64)
