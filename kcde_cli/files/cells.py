@@ -54,9 +54,14 @@ def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
 
 
-def is_missing_number(cell: str) -> bool:
-    """Whether a cell is one of the usual ways to write that there is no number."""
+def _is_missing_number(cell: str) -> bool:
     return cell.casefold() in _MISSING_NUMBERS
+
+
+def mostly_numbers(cells: Sequence[str]) -> bool:
+    """Whether most of the cells that hold something are numbers."""
+    present = [cell for cell in cells if not _is_missing_number(cell)]
+    return 2 * sum(map(is_number, present)) > len(present)
 
 
 def decimal_mark_of(cells: Sequence[str]) -> str | None:
@@ -100,7 +105,7 @@ def read_numbers(
             raise column.error(row, "is not a finite number")
         if is_number(cells[row]):
             raise column.error(row, f"is not a number with the decimal mark {mark!r}")
-        if not is_missing_number(cells[row]):
+        if not _is_missing_number(cells[row]):
             raise column.error(
                 row, "is not a number. Mend it, or name it with --missing if it means no value"
             )

@@ -1,23 +1,20 @@
 """Reads columns of counts or categories, with a row for each observation or for each cell."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from kcde_cli.errors import InputError
-from kcde_cli.files.cells import Column, is_missing_number, is_number, read_labels
+from kcde_cli.files.cells import Column, clean_label, mostly_numbers, read_labels
 from kcde_cli.files.data import DataFile, Dialect, naming
+from kcde_cli.files.frequencies import evident_frequency, read_frequencies
 from kcde_cli.files.layout import folded
 
-# Names that can only head frequencies, and names that raw counts have as well.
-_FREQUENCY = re.compile(r"(freq|frequency|frequencies|frequences?|effectifs?)\b.*")
-_COUNT = re.compile(r"n|n_?i|nb|nombre|counts?|occurrences|observed")
 _ROW_LABEL = re.compile(r"id|.*[_ .]id|index|rows?|rownames|obs|unnamed: 0")
-_MARGIN = {"total", "totals", "totaux", "sum", "somme", "all", "ensemble"}
+_NUMBERS = re.compile(r"\d+")
 
 
 @dataclass(frozen=True)
@@ -28,11 +25,13 @@ class Request:
     frequency: str | None = None
     raw: bool = False  # no column holds frequencies
     labels: Sequence[str] = ()  # columns to take as text, exactly as written
+    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by column
+    codes: bool = False  # numbers may be codes of categories, and so need not be counts
 
 
 @dataclass(frozen=True)
 class Counts:
-    """Rows by line: floats or labels, NaN or None where missing."""
+    """Rows by line: numbers or labels, which may be missing."""
 
     rows: pd.DataFrame
     frequencies: pd.Series | None
@@ -46,9 +45,10 @@ def read_counts(source: str, request: Request, dialect: Dialect) -> Counts:
         file = DataFile(source, [*request.columns, *stated], dialect)
         chosen = [file.place(name) for name in request.columns]
         exact = [file.place(name) for name in request.labels]
+        levels = {file.place(name): listed for name, listed in request.levels.items()}
         frequency = file.place(request.frequency) if request.frequency else None
         if frequency is None and not request.raw:
-            frequency = _evident_frequency(file, chosen)
+            frequency = evident_frequency(file, _variables(file), chosen)
         places = [place for place in chosen or _variables(file) if place != frequency]
         names = [file.layout.names[place] for place in places]
         if not places:
@@ -57,11 +57,11 @@ def read_counts(source: str, request: Request, dialect: Dialect) -> Counts:
             raise InputError(f"column {max(names, key=names.count)!r} is there twice")
 
         columns = file.columns(places if frequency is None else [*places, frequency])
-        frequencies = None if frequency is None else _frequencies(file, columns.pop(), columns)
+        frequencies = None if frequency is None else read_frequencies(file, columns.pop(), columns)
         if not (chosen or stated) and dialect.header_line is None:
             _refuse_data_as_names(file, columns)
         values = [
-            _values(file, column, place in exact)
+            _values(file, column, place in exact, levels.get(place), request.codes)
             for place, column in zip(places, columns, strict=True)
         ]
         if not chosen:
@@ -85,91 +85,43 @@ def _variables(file: DataFile) -> list[int]:
     ]
 
 
-def _evident_frequency(file: DataFile, chosen: list[int]) -> int | None:
-    """The column of frequencies, if there is one. A file that may have one is an error."""
-    names, variables, rows = file.layout.names, _variables(file), file.layout.preview
-    numeric = [place for place in variables if _is_numbers([row[place] for row in rows])]
-    sure = [place for place in numeric if _FREQUENCY.fullmatch(folded(names[place]))]
-    named = sure or [place for place in numeric if _COUNT.fullmatch(folded(names[place]))]
-    if not numeric:
-        return None
-    place = named[0] if named else numeric[-1]
-    # R and pandas write the cells of a one-way table as unnamed row names.
-    unnamed_keys = not names[0] and not _is_numbers([row[0] for row in rows]) and not chosen
-    keys = [0] * unnamed_keys + [other for other in variables if other != place]
-    if not keys or chosen == [place]:
-        return None
-
-    def cells(places: list[int]) -> list[tuple[str, ...]]:
-        return [tuple(row[key] for key in places) for row in rows]
-
-    def listed_once(places: list[int]) -> bool:
-        return len(set(cells(places))) == len(rows)
-
-    if named and listed_once(keys) and not unnamed_keys:
-        if sure or not chosen or set(chosen) == set(keys):
-            file.notes.append(
-                f"read as a frequency table, with the frequencies in {names[place]!r}. "
-                "Add --raw if each row is one observation"
-            )
-            return place
-    elif not sure:
-        # Without a telling name, a table shows in cells that are text, or that follow in order.
-        text = [key for key in keys if key not in numeric]
-        if not any(
-            listed_once(group)
-            and (group is text or _is_enumeration(cells(group)))
-            and set(group) & set(chosen or group)
-            for group in (text, keys, keys[:1])
-        ):
-            return None
-    raise InputError(
-        f"this may be a frequency table. Give --frequency {names[place]!r} if that column counts "
-        "observations, or --raw if each row is one observation. A table needs named columns and "
-        "a row for each cell"
-    )
-
-
-def _is_enumeration(cells: list[tuple[str, ...]]) -> bool:
-    """Whether the rows tabulate: most differ from the one above by one label or one unit."""
-
-    def distance(above: str, below: str) -> float:
-        if is_number(above) and is_number(below):
-            whole = [cell.removesuffix(".0") for cell in (above, below)]
-            counts = all(cell.isdecimal() and len(cell) < 16 for cell in whole)
-            return abs(int(whole[0]) - int(whole[1])) if counts else 2
-        return above != below
-
-    steps = [sum(map(distance, *pair)) for pair in pairwise(cells)]
-    return len(steps) > 0 and 2 * steps.count(1) >= len(steps)
-
-
-def _is_numbers(cells: Sequence[str]) -> bool:
-    """Whether most of the cells that hold something are numbers."""
-    present = [cell for cell in cells if not is_missing_number(cell)]
-    return 2 * sum(map(is_number, present)) > len(present)
-
-
-def _values(file: DataFile, column: Column, exact: bool) -> pd.Series:
+def _values(
+    file: DataFile, column: Column, exact: bool, levels: Sequence[str] | None, codes: bool
+) -> pd.Series:
+    """Counts or codes as numbers, other columns as labels; with `levels`, as a categorical."""
     spread = column.cells[:: 1 + len(column.cells) // 2000]
-    if exact or not _is_numbers([cell for cell in spread if cell not in file.dialect.missing]):
-        return read_labels(column, file.dialect.missing, exact)
-    try:
-        return file.numbers(column)
-    except InputError as error:
-        raise InputError(f"{error}. If these are categories, add --labels COL") from None
+    present = [cell for cell in spread if cell not in file.dialect.missing]
+    known: list[Any] = [clean_label(level) for level in levels or ()]
+    if exact or not mostly_numbers(present) or not all(level.isdecimal() for level in known):
+        values = read_labels(column, file.dialect.missing, exact or bool(known))
+        if exact and not known:  # "2" before "10"
+            known = sorted(values.dropna().unique(), key=lambda label: _NUMBERS.sub(_padded, label))
+    else:
+        try:
+            values = file.numbers(column)
+        except InputError as error:
+            raise InputError(f"{error}. For categories, add --labels COL") from None
+        known = [int(level) for level in known]
+        no_count = ((values < 0) | (values % 1 > 0) | (values > 2**53)).to_numpy()
+        if not no_count.any():
+            values = values.astype("Int64")
+        elif not codes:
+            raise column.error(
+                int(no_count.argmax()),
+                "is not a count (0, 1, 2, ...). Leave the column out with --column, "
+                "or take it as categories with --labels COL",
+            )
+    if not known:
+        return values
+    if len(set(known)) < len(known):
+        raise InputError(f"the levels of {column.name!r} name one level twice")
+    if (unknown := (values.notna() & ~values.isin(known)).to_numpy()).any():
+        raise column.error(int(unknown.argmax()), "is not among the column's --levels")
+    return values.astype(pd.CategoricalDtype(known))
 
 
-def _frequencies(file: DataFile, column: Column, keys: list[Column]) -> pd.Series:
-    values = file.numbers(column)
-    for row in np.flatnonzero((values < 0) | (values % 1 > 0))[:1]:
-        raise column.error(row, "is not a frequency, which is a whole number of observations")
-    for key in keys:
-        margins = {cell for cell in set(key.cells) if cell.casefold() in _MARGIN}
-        is_margin = np.array([cell in margins for cell in key.cells])
-        if margins and values[is_margin].sum() == values[~is_margin].sum():
-            raise key.error(int(is_margin.argmax()), "is the sum of other rows; delete its line")
-    return values
+def _padded(digits: re.Match[str]) -> str:
+    return digits[0].zfill(20)
 
 
 def _refuse_data_as_names(file: DataFile, columns: list[Column]) -> None:

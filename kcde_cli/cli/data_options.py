@@ -1,0 +1,150 @@
+"""What `kcde fit` and `kcde pmf` share: the options on files and selectors, and their output."""
+
+import functools
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kcde_cli.errors import InputError, unknown_name
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from kcde_cli.parts import Registry
+
+_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
+_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+_PLOT_KINDS = ("png", "pdf", "svg")
+OUTPUT = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
+
+
+def shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the common options. Those on the file reach the command as one `dialect`."""
+
+    @click.option(
+        "-o",
+        "--option",
+        "options",
+        metavar="NAME=VALUE",
+        multiple=True,
+        help="An option of the selector; `kcde list` shows them. Repeatable.",
+    )
+    @click.option("--seed", type=click.IntRange(min=0), help="For random steps; fixed by default.")
+    @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+    @click.option("--plot", type=OUTPUT, help="Draw the estimate, as .png, .pdf or .svg.")
+    @click.option("--separator", metavar="SEP", help="comma, semicolon, tab, space or a character.")
+    @click.option(
+        "--decimal",
+        type=click.Choice(list(_MARKS)),
+        metavar="point|comma",
+        help="The decimal mark, where the file leaves it in doubt.",
+    )
+    @click.option(
+        "--header-line", type=click.IntRange(1, 10_000), metavar="N", help="The line of the names."
+    )
+    @click.option("--no-header", is_flag=True, help="There are no names; call them V1, V2, ...")
+    @click.option(
+        "--missing", metavar="TEXT", multiple=True, help="Stands for no value. Repeatable."
+    )
+    @functools.wraps(command)
+    def with_dialect(
+        separator: str | None,
+        decimal: str | None,
+        header_line: int | None,
+        no_header: bool,
+        missing: tuple[str, ...],
+        **others: Any,
+    ) -> None:
+        from kcde_cli.files.data import Dialect
+
+        if no_header and header_line:
+            raise InputError("give --header-line or --no-header, not both")
+        if separator is not None:
+            separator = _SEPARATORS.get(separator, separator)
+            if len(separator) != 1 or separator in '"\r\n':
+                raise InputError("--separator takes comma, semicolon, tab, space or one character")
+        mark = decimal and _MARKS[decimal]
+        command(
+            dialect=Dialect(separator, mark, 0 if no_header else header_line, missing), **others
+        )
+
+    return with_dialect
+
+
+def build_selector(selectors: "Registry[Any]", name: str, options: Sequence[str]) -> Any:
+    """The named selector with NAME=VALUE options. A value with commas is a list."""
+    from pydantic import ValidationError
+
+    kind = type(selectors.resolve(name))
+    values: dict[str, Any] = {}
+    for option in options:
+        key, equals, value = (part.strip() for part in option.partition("="))
+        key = key.replace("-", "_")
+        if not equals:
+            raise InputError(f"--option takes NAME=VALUE, not {option!r}")
+        if key not in kind.model_fields:
+            raise InputError(f"selector {name}: {unknown_name('option', key, kind.model_fields)}")
+        values[key] = value.strip("[]()").split(",") if "," in value else value
+    try:
+        return kind(**values)
+    except ValidationError as error:
+        problems = [": ".join([*map(str, item["loc"][:1]), item["msg"]]) for item in error.errors()]
+        raise InputError(f"selector {name}: {'; '.join(problems)}") from None
+
+
+def check_outputs(source: str, plot: Path | None, table: Path | None) -> None:
+    """Refuse, before any work, a path that cannot be written or that would replace the data."""
+    if plot and plot.suffix[1:].lower() not in _PLOT_KINDS:
+        raise InputError(f"--plot {plot}: the name must end in .png, .pdf or .svg")
+    if plot and table and plot.resolve() == table.resolve():
+        raise InputError(f"{plot} is given for both the plot and the table")
+    for path in filter(None, [plot, table]):
+        if str(path) == "-":
+            raise InputError("standard output holds the summary; give --grid a file's name")
+        if not path.parent.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+        if not path.exists() and not os.access(path.parent, os.W_OK):
+            raise InputError(f"cannot write {path}: the folder is read-only")
+        if _is_source(path, source):
+            raise InputError(f"{path} is the data file; give the output another name")
+
+
+def _is_source(path: Path, source: str) -> bool:
+    try:
+        read = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).stat()
+        return os.path.samestat(path.stat(), read)
+    except OSError:  # one of them is not a file yet
+        return False
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    """Notes go to standard error, so that the results can be piped."""
+    for note in notes:
+        click.echo(f"Note: {note}", err=True)
+
+
+def show_json(summary: dict[str, Any]) -> None:
+    """Print the summary for a program."""
+    click.echo(json.dumps(summary, indent=2, allow_nan=False))
+
+
+def show_text(text: str) -> None:
+    """Print the summary for a person."""
+    # A console that lacks a character of a name shows its code instead.
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def save_plot(path: Path, draw: "Callable[[], Figure]") -> None:
+    """Draw a figure and write it in the format that the name ends in."""
+    from kcde_cli.report.canvas import render, styled
+
+    with styled():
+        content, notes = render(draw(), path.suffix[1:].lower())
+    path.write_bytes(content)
+    show_notes(notes)

@@ -1,0 +1,130 @@
+"""`kcde pmf`: a mass function from the user's counts or categories."""
+
+import csv
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kcde_cli.cli import data_options
+from kcde_cli.errors import InputError
+
+if TYPE_CHECKING:
+    from kcde_cli.files.data import Dialect
+
+
+@click.command()
+@click.argument("data")
+@click.option(
+    "--column", "columns", metavar="COL", multiple=True, help="Repeatable.  [default: all]"
+)
+@click.option("--frequency", metavar="COL", help="The column that says how often a row was seen.")
+@click.option("--raw", is_flag=True, help="Each row is one observation, whatever it looks like.")
+@click.option(
+    "--labels", metavar="COL", multiple=True, help="Take a column as categories, as written."
+)
+@click.option(
+    "--levels", metavar="COL=A,B,...", multiple=True, help="All of a column's categories, in order."
+)
+@click.option(
+    "--kernel",
+    "kernels",
+    metavar="K",
+    multiple=True,
+    help="Once, or once for each column.  [default: binomial for counts, dirdu for categories]",
+)
+@click.option("--selector", metavar="S", help="How to choose the smoothing.  [default: auto]")
+@click.option(
+    "--bandwidth",
+    "bandwidths",
+    type=float,
+    metavar="H",
+    multiple=True,
+    help="Fixed: once, or once for each column.",
+)
+@click.option("--normalise/--no-normalise", default=True, help="Scale to mass 1.  [default: yes]")
+@click.option("--grid", type=data_options.OUTPUT, help="Write the table of all cells as CSV.")
+@data_options.shared_options
+def pmf(
+    data: str,
+    columns: tuple[str, ...],
+    frequency: str | None,
+    raw: bool,
+    labels: tuple[str, ...],
+    levels: tuple[str, ...],
+    kernels: tuple[str, ...],
+    selector: str | None,
+    bandwidths: tuple[float, ...],
+    normalise: bool,
+    grid: Path | None,
+    options: tuple[str, ...],
+    seed: int | None,
+    as_json: bool,
+    plot: Path | None,
+    dialect: "Dialect",
+) -> None:
+    """Estimate the joint mass function of counts or categories in a CSV file (- for stdin).
+
+    The file has a row for each observation, or a row for each cell with its frequency.
+
+    \b
+    Examples:
+      kcde pmf visits.csv --column doctor --column dentist --plot visits.pdf
+      kcde pmf table.csv --frequency households
+      kcde pmf survey.csv --column answer --levels answer=no,maybe,yes --json
+      kcde sample F1 -n 200 | kcde pmf - --selector local-bayes
+    """
+    from kcde_cli import progress
+    from kcde_cli.discrete.api import fit_pmf
+    from kcde_cli.discrete.family import FAMILY
+    from kcde_cli.files.counts import Request, read_counts
+    from kcde_cli.report import pmf_summary
+
+    if bandwidths and (selector or options):
+        raise InputError("--bandwidth leaves nothing to select; drop --selector and --option")
+    if raw and frequency:
+        raise InputError("give --frequency or --raw, not both")
+    data_options.check_outputs(data, plot, grid)
+    smoothers = [FAMILY.kernels.resolve(name) for name in kernels]
+    chooser = data_options.build_selector(FAMILY.selectors, selector or "auto", options)
+    codes = not all(smoother.ordered for smoother in smoothers)
+    request = Request(columns, frequency, raw, labels, dict(map(_levels, levels)), codes)
+
+    counts = read_counts(data, request, dialect)
+    data_options.show_notes(counts.notes)
+    with progress.shown("Fitting"):
+        estimate = fit_pmf(
+            counts.rows,
+            smoothers[0] if len(smoothers) == 1 else smoothers or None,
+            "auto" if bandwidths else chooser,
+            bandwidths or None,
+            frequencies=counts.frequencies,
+            normalise=normalise,
+            rng=seed,
+        )
+    cells = estimate.table()
+    summary = pmf_summary.summarise(estimate, normalise)
+    summary["notes"] = [*counts.notes, *estimate.notes]
+    data_options.show_notes(estimate.notes)
+    if as_json:
+        data_options.show_json(summary | pmf_summary.as_records(cells))
+    else:
+        data_options.show_text(pmf_summary.as_text(summary, cells))
+    if grid:
+        grid.write_bytes(pmf_summary.as_csv(cells).encode())
+        if not cells.attrs["complete"]:
+            data_options.show_notes(
+                [f"the full table is too large: {grid} has observed cells only"]
+            )
+    if plot:
+        from kcde_cli.report.pmf_figure import pmf_figure
+
+        data_options.save_plot(plot, lambda: pmf_figure(estimate, cells))
+
+
+def _levels(option: str) -> tuple[str, list[str]]:
+    name, _, listed = option.partition("=")
+    levels = next(csv.reader([listed.replace("\n", " ")], skipinitialspace=True))
+    if len(levels) < 2 or not all(map(str.strip, levels)):
+        raise InputError(f"--levels takes COL=A,B,... with two levels or more, not {option!r}")
+    return name, levels
