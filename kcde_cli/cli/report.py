@@ -1,0 +1,65 @@
+"""`kcde report`: a finished study's figures and tables."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument(
+    "folders", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="DIR..."
+)
+@click.option(
+    "--format",
+    "kinds",
+    type=click.Choice(["png", "pdf", "svg"], case_sensitive=False),
+    multiple=True,
+    default=("png", "pdf"),
+    help="Of the figures. Repeatable.  [default: png and pdf]",
+)
+def report(folders: tuple[Path, ...], kinds: tuple[str, ...]) -> None:
+    """Write a study's figures, and its tables in LaTeX and Markdown, into its folder.
+
+    DIR is a results folder, or a folder of them.
+
+    \b
+    Examples:
+      kcde report results/table31
+      kcde report results --format svg
+    """
+    from kcde_cli.files.results import find_studies
+
+    for given in folders:
+        for folder in find_studies(given):
+            click.echo(f"{folder}: {' '.join(_write_report(folder, kinds))}")
+
+
+def _write_report(folder: Path, kinds: tuple[str, ...]) -> list[str]:
+    from kcde_cli.files.printed import read_printed
+    from kcde_cli.files.results import read_results
+    from kcde_cli.report import tables
+    from kcde_cli.report.canvas import render, styled
+    from kcde_cli.report.rates import fitted_rates
+    from kcde_cli.report.study_figures import study_figures
+
+    results = read_results(folder)
+    source = results.manifest.config.printed
+    printed = read_printed(source) if source else None
+    rates = fitted_rates(results)
+    files = {
+        "tables.tex": tables.latex_tables(results, printed).encode(),
+        "tables.md": tables.markdown_tables(results, printed).encode(),
+    }
+    if len(rates):
+        files["rates.csv"] = rates.to_csv(index=False, lineterminator="\n").encode()
+    notes: set[str] = set()
+    with styled():
+        for name, figure in study_figures(results, printed, rates):
+            for kind in kinds:
+                files[f"figure-{name}.{kind}"], remarks = render(figure, kind)
+                notes.update(remarks)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    for note in sorted(notes):
+        click.echo(f"Note: {note}", err=True)
+    return list(files)
