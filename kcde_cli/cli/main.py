@@ -3,6 +3,8 @@
 import io
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -23,6 +25,28 @@ COMMANDS = {
 }
 BAD_INPUT = 2
 INTERRUPTED = 130
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+@contextmanager
+def _signals_as_interrupts() -> Iterator[None]:
+    """Make SIGTERM unwind like Ctrl-C, so that work is saved and the workers are stopped."""
+    received = []
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    previous = {number: signal.signal(number, interrupt) for number in _STOP_SIGNALS}
+    try:
+        yield
+    except Exception:
+        if received:  # in the middle of an import, an interrupt can come out as another error
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 class Commands(click.Group):
@@ -52,10 +76,9 @@ class Commands(click.Group):
             # Windows gives a file or a pipe a code page with no ≠ or Greek letters.
             encoding = None if sys.stdout.isatty() else "utf-8"
             sys.stdout.reconfigure(encoding=encoding, errors="replace")
-        # SIGTERM unwinds like Ctrl-C, so that work is saved and the workers are stopped.
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            return super().invoke(ctx)
+            with _signals_as_interrupts():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when the reader has gone, as in `kcde sample ... | head`
         except (InputError, OSError) as error:
@@ -64,8 +87,6 @@ class Commands(click.Group):
         except KeyboardInterrupt as interrupt:
             click.echo(" ".join(["\nInterrupted.", *getattr(interrupt, "__notes__", [])]), err=True)
             ctx.exit(INTERRUPTED)
-        finally:
-            signal.signal(signal.SIGTERM, previous)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -37,6 +37,7 @@ def read_config(path: Path, m: int | None = None, seed: int | None = None) -> De
     own_m, own_seed = reader.number("m", 1), reader.number("seed", DEFAULT_SEED)
     m, seed = int(m or own_m), int(own_seed if seed is None else seed)
     is_small = reader.check_size(m)
+    labels = [label.text for label in map(label_of, reader.items("selectors")) if label]
 
     plugins, parts = reader.plugins()
     family_name, family = reader.family(parts)
@@ -45,7 +46,6 @@ def read_config(path: Path, m: int | None = None, seed: int | None = None) -> De
     )
     if is_small:
         reader.check_parts(models, kernels, selectors)
-    labels = [label.text for label in map(label_of, reader.items("selectors")) if label]
     printed = reader.choice("printed", "printed table", design.PRINTED_TABLES)
     baseline = reader.choice("baseline", "selector label", labels)
     oracle = reader.choice("oracle", "selector label", labels)

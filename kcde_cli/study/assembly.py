@@ -51,7 +51,7 @@ def assemble(design: Design, manifest: Manifest, results: list[CellResult]) -> R
     pooled = {cell.key: result.pooled for cell, result in cells}
     timings = [(*cell.key, m, round(result.seconds, 6)) for cell, result in cells]
     warnings = [
-        f"{cell}: {text} ({count} times)"
+        f"{cell}: {text} ({count} time{'s' * (count > 1)})"
         for cell, result in cells
         for text, count in result.warnings.most_common(_WARNINGS_OF_A_CELL)
     ]

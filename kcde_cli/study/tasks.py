@@ -9,8 +9,8 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any, NamedTuple
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -133,7 +133,7 @@ def run_batch(
     """
     for plugin in plugins:
         plugin.load()
-    stage: Stage = pickle.loads(pickled_stage)
+    stage = _unpickled(pickled_stage)
     _catch_warnings()
     deadline = time.monotonic() + BATCH_SECONDS
     outcomes = []
@@ -147,6 +147,12 @@ def run_batch(
         if time.monotonic() > deadline:
             break
     return outcomes
+
+
+@lru_cache(maxsize=8)
+def _unpickled(stage: bytes) -> Stage:
+    """Kept between batches, with whatever its model has been slow to work out and has cached."""
+    return cast(Stage, pickle.loads(stage))
 
 
 _warned: ContextVar[list[str]] = ContextVar("warned")
