@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from kcde_cli.errors import InputError
-from kcde_cli.files.cells import Column, clean_label, mostly_numbers, read_labels
+from kcde_cli.files.cells import Column, clean_label, is_number, mostly_numbers, read_labels
 from kcde_cli.files.data import DataFile, Dialect, naming
 from kcde_cli.files.frequencies import evident_frequency, read_frequencies
 from kcde_cli.files.layout import folded
@@ -68,6 +68,7 @@ def read_counts(source: str, request: Request, dialect: Dialect) -> Counts:
             unused = set(range(len(file.layout.names))) - {*places, frequency}
             for name in filter(None, (file.layout.names[place] for place in sorted(unused))):
                 file.notes.append(f"column {name!r} only names the rows, and was left out")
+            values = _varying(values, file.notes)
         return Counts(pd.concat(values, axis=1), frequencies, file.notes)
 
 
@@ -83,6 +84,15 @@ def _variables(file: DataFile) -> list[int]:
             and len({row[place] for row in preview}) == len(preview)
         )
     ]
+
+
+def _varying(columns: list[pd.Series], notes: list[str]) -> list[pd.Series]:
+    """Leave out constant columns, unless they have declared levels or are all there is."""
+    constant = [c.name for c in columns if c.dtype != "category" and c.nunique() == 1]
+    if len(constant) == len(columns):
+        return columns
+    notes += [f"column {name!r} is constant, and was left out" for name in constant]
+    return [column for column in columns if column.name not in constant]
 
 
 def _values(
@@ -125,11 +135,12 @@ def _padded(digits: re.Match[str]) -> str:
 
 
 def _refuse_data_as_names(file: DataFile, columns: list[Column]) -> None:
-    """A first row whose cells all come again below it is no header."""
-    if all(column.name in column.cells for column in columns):
-        line, column = file.layout.header_line, columns[0]
+    """A first row is no header if each of its cells is a number or comes again below it."""
+    worded = [column for column in columns if not is_number(column.name)]
+    if worded and all(column.name in column.cells for column in worded):
+        line, column = file.layout.header_line, worded[0]
         raise column.error(
             column.cells.index(column.name),
-            f"is also the column's name, on line {line}. Add --no-header if that line is data, "
-            "or delete the header where it is repeated",
+            f"is also the column's name. Add --no-header if line {line} is data, "
+            f"or --header-line {line} if it is the header and stands only there",
         )

@@ -6,7 +6,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from kcde_cli.errors import InputError
 
@@ -154,12 +153,14 @@ def _first_below_titles(rows: list[Record]) -> Record:
         return sum(map(bool, row.cells)) >= max(usual - 1, min(usual, 2) - (not row.cells[0]))
 
     header = next((row for row in rows if is_full(row)), rows[0])
-    # Lines as wide as the table are titles too, if a blank line parts them from a row of names.
-    for above, row in pairwise(rows[:10]):
+    # Lines as wide as the table are titles too, if a blank line parts them from a row of names
+    # that stands out from the data below it.
+    for above, row, below in zip(rows[:10], rows[1:], rows[2:], strict=False):
         if any(seen[place, cell] > 1 for place, cell in enumerate(above.cells) if cell):
             break
         if row.first_line > max(above.last_line + 1, header.first_line):
-            header = row if is_full(row) and could_be_names(row) else header
+            if is_full(row) and could_be_names(row) and not could_be_names(below):
+                header = row
             break
     if all(_is_numeric(cell) for cell in header.cells if cell):
         raise InputError(
