@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from kcde_cli.errors import InputError
 from kcde_cli.study.fingerprint import code_digest
-from kcde_cli.study.workers import ONE_THREAD, WorkerError
+from kcde_cli.study.workers import ONE_THREAD, WorkerError, reuse_freed_memory
 
 _POLL_SECONDS = 1
 _LOG = logging.getLogger("distributed.client")
@@ -36,6 +36,8 @@ class ClusterWorkers:
         timeout = dask.config.get("distributed.comm.timeouts.connect")
         self._patience = dask.utils.parse_timedelta(timeout)
         try:
+            # First, as a client that is refused a malformed address hangs when it is collected.
+            distributed.comm.resolve_address(address)
             self._client = distributed.Client(address, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"cannot reach a dask scheduler at {address}: {error}") from None
@@ -90,4 +92,5 @@ def _as_at_home(digest: str, task: Callable[..., Any], *arguments: Any) -> Any:
         )
     os.environ.update(ONE_THREAD)  # for libraries that are yet to be loaded
     threadpool_limits(1)  # not undone, as another thread may be in the middle of a task
+    reuse_freed_memory()
     return task(*arguments)

@@ -1,7 +1,9 @@
 """Worker processes on this machine, and what the runner asks of any set of workers."""
 
+import ctypes
 import os
 import signal
+import sys
 import threading
 import time
 import warnings
@@ -23,6 +25,7 @@ ONE_THREAD = dict.fromkeys(
     "1",
 )
 MAX_JOBS = 1024
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 class WorkerError(RuntimeError):
@@ -70,6 +73,17 @@ class LocalWorkers:
         return self._jobs
 
 
+def reuse_freed_memory() -> None:
+    """Stop glibc from handing each large temporary array back to the system.
+
+    The limits are those that it would grow to by itself. dask pins them far lower in its workers,
+    where page faults then make the estimators three times slower.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
 @contextmanager
 def _interrupts_held() -> Iterator[None]:
     """Processes started here inherit a block on Ctrl-C, so none dies noisily while importing."""
@@ -95,4 +109,5 @@ def _start_worker(parent: int) -> None:
     if os.name == "posix":  # on Windows a launcher may stand between the two
         threading.Thread(target=follow_parent, daemon=True).start()
     os.dup2(2, 1)  # what a plug-in prints must not land among the results
+    reuse_freed_memory()
     import_module("kcde_cli.study.tasks")

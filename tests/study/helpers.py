@@ -65,8 +65,8 @@ def is_running(process):
         return False
 
 
-def kcde_process(*arguments, **options):
+def kcde_process(*arguments, timeout=120, **options):
     """Run the real command to its end."""
     return subprocess.run(
-        [*KCDE, *arguments], capture_output=True, text=True, timeout=120, check=False, **options
+        [*KCDE, *arguments], capture_output=True, text=True, timeout=timeout, check=False, **options
     )

@@ -12,7 +12,15 @@ import pytest
 from kcde_cli.errors import InputError
 from kcde_cli.run import run_study
 from kcde_cli.study.workers import WorkerError
-from tests.study.helpers import PROBES, calls, probe, result_bytes, wait_until, write_config
+from tests.study.helpers import (
+    PROBES,
+    calls,
+    kcde_process,
+    probe,
+    result_bytes,
+    wait_until,
+    write_config,
+)
 
 dask = pytest.importorskip("dask")
 pytest.importorskip("distributed")
@@ -85,6 +93,12 @@ def test_a_task_that_kills_its_workers_ends_in_an_error(cluster):
         pytest.raises(WorkerError, match="no worker for 2 s"),
     ):
         run_study(config, scheduler=address)
+
+
+def test_a_malformed_address_ends_the_process():
+    result = kcde_process("run", "table31", "--scheduler", "tpc://127.0.0.1:1", timeout=30)
+    assert result.returncode == 2
+    assert "unknown address scheme" in result.stderr
 
 
 def test_an_unreachable_scheduler_is_bad_input():
