@@ -1,0 +1,32 @@
+"""Walking the band of pairs that are near each other in x, in blocks of bounded size."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kcde_cli.arrays import Floats
+
+
+def band(
+    targets: Floats, sources: Floats, reach: float | Floats, pairs: int, most_rows: int = 64
+) -> Iterator[tuple[slice, slice]]:
+    """Blocks (targets, sources) of about `pairs` pairs that cover all those within reach.
+
+    Both arrays are sorted. Few rows in a block keep it close to the band.
+    """
+    reach = reach * (1 + 1e-9)
+    first = np.searchsorted(sources, targets - reach, side="left")
+    last = np.searchsorted(sources, targets + reach, side="right")
+    start = 0
+    while start < len(targets):
+        ahead = slice(start, start + most_rows)
+        low, high = np.minimum.accumulate(first[ahead]), np.maximum.accumulate(last[ahead])
+        rows = max(1, int(((high - low) * np.arange(1, len(low) + 1) <= pairs).sum()))
+        yield slice(start, start + rows), slice(int(low[rows - 1]), int(high[rows - 1]))
+        start += rows
+
+
+def squared_distances(targets: Floats, sources: Floats) -> Floats:
+    """targets × sources."""
+    differences = targets[:, None] - sources
+    return np.square(differences, out=differences)

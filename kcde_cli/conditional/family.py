@@ -1,0 +1,26 @@
+"""The registries of the conditional family."""
+
+from kcde_cli.conditional import kernels, models
+from kcde_cli.conditional.selectors.base import ConditionalMethod
+from kcde_cli.conditional.selectors.grid_aise import GridAise
+from kcde_cli.parts import Family, Registry
+
+FAMILY = Family(
+    "conditional density",
+    Registry("model", models.ConditionalModel, [models.Model35, models.Model36]),
+    Registry(
+        "kernel",
+        kernels.ConditionalKernel,
+        [
+            kernels.Gaussian,
+            kernels.Epanechnikov,
+            kernels.Uniform,
+            kernels.Box,
+            kernels.Triangular,
+            kernels.Cosine,
+            kernels.Biweight,
+            kernels.Triweight,
+        ],
+    ),
+    Registry("selector", ConditionalMethod, [GridAise]),
+)

@@ -1,0 +1,55 @@
+"""What selectors and oracles have in common."""
+
+from abc import abstractmethod
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from kcde_cli.conditional.aise import Aise
+from kcde_cli.conditional.kernels import ConditionalKernel
+from kcde_cli.conditional.models import ConditionalModel
+from kcde_cli.conditional.sample import Sample
+from kcde_cli.conditional.selection import Selection
+from kcde_cli.parts import Measures, Method, Rows
+
+Common = Annotated[bool, Field(description="one bandwidth for both directions, a = b")]
+
+
+class ConditionalMethod(Method):
+    """A selector or an oracle of the conditional family."""
+
+    def check(self, model: ConditionalModel, kernel: ConditionalKernel) -> None:
+        kernel.verify()
+
+
+class ConditionalSelector(ConditionalMethod):
+    """Chooses bandwidths from the data alone."""
+
+    @abstractmethod
+    def select(
+        self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
+    ) -> Selection:
+        """Choose (a, b) for the sample `data.x`, `data.y`."""
+
+    def replicate(
+        self,
+        model: ConditionalModel,
+        kernel: ConditionalKernel,
+        rows: Rows,
+        rng: np.random.Generator,
+    ) -> Measures:
+        selection = self.select(Sample.of(*rows.T), kernel, rng)
+        measures = scored(model, kernel, rows, selection.a, selection.b)
+        if chain := selection.chain:
+            measures |= {"acceptance": chain.acceptance, "rhat": chain.rhat, "ess": chain.ess}
+            measures["converged"] = float(chain.converged)
+        return measures
+
+
+def scored(
+    model: ConditionalModel, kernel: ConditionalKernel, rows: Rows, a: float, b: float
+) -> Measures:
+    """The bandwidths, with the loss of the estimator (1.6) that uses them."""
+    ise = Aise(model, rows).surface(kernel, np.array([a]), np.array([b])).item()
+    return {"a": float(a), "b": float(b), "ise": ise}

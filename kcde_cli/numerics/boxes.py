@@ -1,0 +1,190 @@
+"""Sums Σⱼ wⱼ f(xᵢ − xⱼ) g(yᵢ − yⱼ) in time linear in n, for even functions of short reach.
+
+The plane is cut into cells. On a pair of cells, f(x − x′) is replaced by its least-squares
+polynomial in x and x′, so a cell acts only through the Legendre moments of its rows, and moments
+move between neighbours by small matrix products. This is the fast Gauss transform, for any f.
+
+Only occupied cells are kept, so outliers and clusters cost little, and the moments do not depend
+on f or g, so nearby bandwidths share them.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.polynomial.legendre import leggauss, legvander
+
+from kcde_cli.arrays import Floats, Ints
+
+TERMS = 16  # polynomials in a box
+_SLAB = 2**17  # numbers in a temporary that should stay in the cache
+
+
+def slabs(count: int, numbers_each: int) -> Iterator[slice]:
+    """Cut `count` items into runs whose temporaries stay small."""
+    step = max(1, _SLAB // max(1, numbers_each))
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One coordinate of the rows, cut into boxes."""
+
+    boxes: Floats  # sorted numbers of the occupied boxes; floats, as an outlier's may be huge
+    index: Ints  # each row's place in `boxes`
+    offset: Floats  # each row's position inside its box, in [−1, 1]
+    terms: int
+
+    @staticmethod
+    def cut(values: Floats, width: float) -> "Axis":
+        scaled = values / width
+        box = np.floor(scaled)
+        boxes, index = np.unique(box, return_inverse=True)
+        return Axis(boxes, index, 2 * (scaled - box) - 1, TERMS)
+
+    @staticmethod
+    def groups(index: Ints) -> "Axis":
+        """An axis along which rows only meet those of their own group."""
+        return Axis(np.arange(index.max() + 1.0), index, np.zeros(len(index)), 1)
+
+    def around(self, centres: Floats, reach: int) -> Ints:
+        """The places of the boxes −reach … reach away from each centre; −1 for empty ones."""
+        steps = np.arange(-reach, reach + 1)
+        found = np.searchsorted(self.boxes, centres[:, None] + steps).clip(max=len(self.boxes) - 1)
+        return np.where(self.boxes[found] - centres[:, None] == steps, found, -1)
+
+
+@dataclass(frozen=True)
+class Sites:
+    """A sorted set of cells, each an x box with a y box."""
+
+    x: Axis
+    y: Axis
+    keys: Ints
+
+    @property
+    def column(self) -> Ints:
+        return self.keys // len(self.y.boxes)
+
+    @property
+    def row(self) -> Ints:
+        return self.keys % len(self.y.boxes)
+
+    def find(self, column: Ints, row: Ints) -> Ints:
+        """The places of the given cells; −1 for those not in the set."""
+        keys = column * len(self.y.boxes) + row
+        found = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        return np.where((column >= 0) & (row >= 0) & (self.keys[found] == keys), found, -1)
+
+    def beside(self, onto: Axis, reach: int) -> tuple["Sites", Ints]:
+        """The cells in the columns of `onto` that these reach along x, and their sources."""
+        columns = onto.around(self.x.boxes, reach)[self.column]
+        keys = (columns * len(self.y.boxes) + self.row[:, None])[columns >= 0]
+        reached = Sites(onto, self.y, np.unique(keys))
+        sources = self.x.around(onto.boxes, reach)[reached.column]
+        return reached, self.find(sources, reached.row[:, None])
+
+    def above_and_below(self, targets: "Sites", reach: int) -> Ints:
+        """For each target, the cells within reach along y. Both sets share their x axis."""
+        rows = self.y.around(targets.y.boxes, reach)[targets.row]
+        return self.find(targets.column[:, None], rows)
+
+
+class Cells:
+    """Rows grouped by cell, in padded packs of one depth so that matrix products batch."""
+
+    def __init__(self, x: Axis, y: Axis) -> None:
+        key = x.index * len(y.boxes) + y.index
+        order = np.argsort(key, kind="stable")
+        starts = np.flatnonzero(np.diff(key[order], prepend=-1))
+        sizes = np.diff(starts, append=len(key))
+        self.sites = Sites(x, y, key[order[starts]])
+        self.depth = int(np.clip(sizes.mean() / 2, 4, 256))
+        packs = -(-sizes // self.depth)
+        self._first_pack = np.cumsum(packs) - packs
+        self.cell_of_pack = np.repeat(np.arange(len(sizes)), packs)
+        self._slot = np.empty(len(key), dtype=np.int64)
+        shift = np.repeat(self._first_pack * self.depth - starts, sizes)
+        self._slot[order] = np.arange(len(key)) + shift
+        self.x_basis: Floats = legvander(self.pack(x.offset), x.terms - 1)  # packs × depth × terms
+        self.y_basis: Floats = legvander(self.pack(y.offset), y.terms - 1)
+
+    def pack(self, values: Floats) -> Floats:
+        """From the order of the rows to packs × depth, padded with zeros."""
+        packed = np.zeros((len(self.cell_of_pack) * self.depth, *values.shape[1:]))
+        packed[self._slot] = values
+        return packed.reshape(-1, self.depth, *values.shape[1:])
+
+    def unpack(self, packed: Floats) -> Floats:
+        """Back from packs × depth to the order of the rows."""
+        return packed.reshape(-1, *packed.shape[2:]).take(self._slot, axis=0)
+
+    def products(self, left: Floats, weights: Floats, right: Floats) -> Floats:
+        """Σ weight · left ⊗ right over each cell's rows. `left` and `right` are packed."""
+        packed = self.pack(weights)[..., None]
+        sums = np.empty((len(packed), left.shape[2], right.shape[2]))
+        for part in slabs(len(packed), self.depth * TERMS):
+            np.matmul((left[part] * packed[part]).swapaxes(1, 2), right[part], out=sums[part])
+        return np.add.reduceat(sums, self._first_pack)
+
+    def moments(self, weights: Floats) -> Floats:
+        """cells × x terms × y terms."""
+        return self.products(self.x_basis, weights, self.y_basis)
+
+    def forms(self, left: Floats, matrices: Floats, right: Floats) -> Floats:
+        """leftᵀ M right for each row, with its cell's M, or with one M for all."""
+        values = np.empty(left.shape[:2])
+        for part in slabs(len(values), (self.depth + TERMS) * TERMS):
+            matrix = matrices if matrices.ndim == 2 else matrices[self.cell_of_pack[part]]
+            half = matrix @ right[part].swapaxes(1, 2)
+            np.einsum("ktr,ktr->kr", left[part].swapaxes(1, 2), half, out=values[part])
+        return self.unpack(values)
+
+    def evaluate(self, coefficients: Floats) -> Floats:
+        """Each cell's polynomial at its rows. With one y term, it is a polynomial in x alone."""
+        return self.forms(self.x_basis, coefficients, self.y_basis[..., : coefficients.shape[2]])
+
+
+@cache
+def _projection(nodes: int) -> tuple[Floats, Floats]:
+    """Gauss nodes in units of a box, and the matrix from values there to Legendre coefficients."""
+    t, weights = leggauss(nodes)
+    return t / 2, (legvander(t, TERMS - 1) * weights[:, None] * (np.arange(TERMS) + 0.5)).T
+
+
+def transfer(function: Callable[[Floats], Floats], reach: int, smooth: bool) -> Floats:
+    """Expand function(target − source), in box widths, on the boxes −reach … reach away.
+
+    The shape is (2 reach + 1) × target terms × source terms. Kinks and jumps take more nodes.
+    """
+    t, project = _projection(TERMS + 2 if smooth else 4 * TERMS)
+    values = function(t[:, None] - t - np.arange(-reach, reach + 1)[:, None, None])
+    return project @ values @ project.T
+
+
+def _gather(blocks: Floats, places: Ints) -> Floats:
+    gathered = blocks.take(places, axis=0, mode="wrap")
+    gathered[places < 0] = 0
+    return gathered
+
+
+def move(blocks: Floats, sources: Ints, matrices: Floats) -> Floats:
+    """Σ over δ of matrices[δ] @ blocks[sources[:, δ]]: carries the blocks' first index."""
+    side_by_side = np.concatenate(list(matrices), axis=1)
+    moved = np.empty((len(sources), len(side_by_side), blocks.shape[2]))
+    for part in slabs(len(sources), side_by_side.shape[1] * blocks.shape[2]):
+        stacked = _gather(blocks, sources[part]).reshape(-1, side_by_side.shape[1], blocks.shape[2])
+        np.matmul(side_by_side, stacked, out=moved[part])
+    return moved
+
+
+def correlate(left: Floats, right: Floats, neighbours: Ints) -> Floats:
+    """For each δ, Σ over cells of leftᵀ right[neighbours[:, δ]]: what a `transfer` multiplies."""
+    sums = np.zeros((neighbours.shape[1], TERMS, TERMS))
+    for total, places in zip(sums, neighbours.T, strict=True):
+        present = np.flatnonzero(places >= 0)
+        for part in slabs(len(present), TERMS * TERMS):
+            cells = present[part]
+            total += left[cells].reshape(-1, TERMS).T @ right[places[cells]].reshape(-1, TERMS)
+    return sums

@@ -1,0 +1,136 @@
+"""Minimising a function of one or two variables that is cheap on a grid and dear point by point.
+
+A loss takes one sorted array for each variable and gives its values on their product. It may be
+infinite. Every search is deterministic, and stays inside its bounds.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from kcde_cli.arrays import Floats
+from kcde_cli.numerics.chebyshev import Window
+
+Loss = Callable[[Sequence[Floats]], Floats]
+
+_MAX_MOVES = 60
+
+
+@dataclass(frozen=True)
+class Bounds:
+    low: Floats
+    high: Floats
+
+    def clip(self, point: Floats) -> Floats:
+        return np.clip(point, self.low, self.high)
+
+    def axes(self, centre: Floats, half: float | Floats, size: int) -> list[Floats]:
+        """Even grids on centre ± half, cut to the bounds. An odd size includes the centre."""
+        nodes = self.clip(centre + half * np.linspace(-1, 1, size)[:, None])
+        return [np.unique(axis) for axis in nodes.T]
+
+    def presses(self, point: Floats, low: Floats, high: Floats, margin: float | Floats) -> bool:
+        """Whether the point is at an edge of the box [low, high] beyond which there is room."""
+        below = (point <= low + margin) & (low > self.low + 1e-9)
+        above = (point >= high - margin) & (high < self.high - 1e-9)
+        return bool((below | above).any())
+
+
+@dataclass(frozen=True)
+class Found:
+    """A node that no neighbour beats."""
+
+    point: Floats
+    value: float
+    step: Floats  # the distance to its farther neighbour on each axis
+    rise: float  # how much worse the worst finite neighbour is
+
+
+def local_minima(axes: Sequence[Floats], values: Floats, most: int) -> list[Found]:
+    """The best few finite local minima on a grid, best first."""
+    patches = sliding_window_view(np.pad(values, 1, mode="edge"), (3,) * values.ndim)
+    lowest = patches.min(axis=tuple(range(values.ndim, 2 * values.ndim)))
+    places = np.argwhere((values <= lowest) & np.isfinite(values))
+    # A plateau counts once.
+    _, distinct = np.unique(values[tuple(places.T)], return_index=True)
+    found = []
+    for place in map(tuple, places[distinct[:most]]):
+        near = [axis[max(i - 1, 0) : i + 2] for axis, i in zip(axes, place, strict=True)]
+        point = np.array([axis[i] for axis, i in zip(axes, place, strict=True)])
+        step = np.array([np.diff(nodes).max(initial=0) for nodes in near])
+        worst = patches[place][np.isfinite(patches[place])].max()
+        found.append(Found(point, float(values[place]), step, float(worst - values[place])))
+    return found
+
+
+def explore(loss: Loss, start: Floats, bounds: Bounds, margin: Callable[[float], float]) -> Floats:
+    """Find the right valley, by walking along each axis until the loss is clearly worse.
+
+    A walk goes on over flat or slightly rising ground, up to `margin(best value)`.
+    """
+    point = bounds.clip(start)
+    best = loss(list(point[:, None])).item()
+    while not np.isfinite(best) and (point < bounds.high).any():
+        point = bounds.clip(point + 0.4)
+        best = loss(list(point[:, None])).item()
+    for _ in range(4):
+        origin = point
+        for axis in range(len(point)):
+            for step in (-0.4, 0.4):
+                reached, end = point[axis], (bounds.low if step < 0 else bounds.high)[axis]
+                while reached != end:
+                    line = np.clip(reached + step * np.arange(1, 5), *sorted((reached, end)))
+                    axes = list(point[:, None])
+                    axes[axis], reached = np.unique(line), line[-1]
+                    values = loss(axes).ravel()
+                    if values.min() < best:
+                        best, point = values.min(), point.copy()
+                        point[axis] = axes[axis][values.argmin()]
+                    if values[0 if step < 0 else -1] > best + margin(best):
+                        break
+                    step *= 2 if step > 0 else 1
+        if np.abs(point - origin).max() < 0.5:
+            break
+    return point
+
+
+def polish(loss: Loss, start: Floats, bounds: Bounds, half: float = 0.15) -> tuple[Floats, float]:
+    """Go to the nearest minimum of a smooth loss, through interpolants on a moving window."""
+    point, halves = bounds.clip(start), np.full(len(start), half)
+    for _ in range(_MAX_MOVES):
+        window = Window(bounds.clip(point - halves), bounds.clip(point + halves), 5)
+        points, values = window.minima(loss(window.axes())[None])
+        moved, point = np.abs(points[0] - point), points[0]
+        if (halves == half).all() and not bounds.presses(point, window.low, window.high, 1e-6):
+            break
+        halves = np.where(moved > 0.99 * halves, np.minimum(2 * halves, 1.2), half)
+    return point, float(values[0])
+
+
+def zoom(
+    loss: Loss, candidates: list[Found], bounds: Bounds, size: int, tolerance: float
+) -> tuple[Floats, float]:
+    """Find the best of many local minima of a rough loss, by finer grids around the contenders.
+
+    A contender is dropped once it trails the best by more than a finer grid is likely to gain.
+    """
+    most = len(candidates)
+    for _ in range(_MAX_MOVES):
+        best = candidates[0]
+        candidates = [found for found in candidates if found.value - found.rise / 2 <= best.value]
+        if 0 < best.rise < tolerance or best.step.max() < 1e-6:
+            break
+        finer: list[Found] = []
+        for found in candidates[:most]:
+            axes = bounds.axes(found.point, 1.5 * found.step, size)
+            low, high = np.array([(axis[0], axis[-1]) for axis in axes]).T
+            for new in local_minima(axes, loss(axes), most):
+                if new.value < found.value and bounds.presses(new.point, low, high, 0):
+                    new = Found(new.point, new.value, found.step, new.rise)  # still moving
+                if not any((np.abs(new.point - old.point) < new.step).all() for old in finer):
+                    finer.append(new)
+        candidates = sorted(finer, key=lambda found: found.value) or [best]
+        most = max(most - 1, 1)
+    return candidates[0].point, candidates[0].value

@@ -1,0 +1,76 @@
+"""The sources' formulas written out directly, sharing no code with the package."""
+
+import numpy as np
+
+KERNELS = {  # Table 1.1: the formula, and the edge of its support
+    "gaussian": (lambda u: np.exp(-(u**2) / 2) / np.sqrt(2 * np.pi), np.inf),
+    "epanechnikov": (lambda u: 3 / (4 * np.sqrt(5)) * (1 - u**2 / 5), np.sqrt(5)),
+    "uniform": (lambda u: 0.5 + 0 * u, 1),
+    "box": (lambda u: 1 / (2 * np.sqrt(3)) + 0 * u, np.sqrt(3)),
+    "triangular": (lambda u: 1 - np.abs(u), 1),
+    "cosine": (lambda u: np.pi / 4 * np.cos(np.pi * u / 2), 1),
+    "biweight": (lambda u: 15 / 16 * (1 - u**2) ** 2, 1),
+    "triweight": (lambda u: 35 / 32 * (1 - u**2) ** 3, 1),
+}
+
+
+def kernel(name, u):
+    formula, edge = KERNELS[name]
+    return np.where(np.abs(u) <= edge, formula(u), 0.0)
+
+
+def convolved(name, u):
+    """K∗K, by Gauss–Legendre quadrature between the kinks."""
+    edge = KERNELS[name][1]
+    if name == "gaussian":
+        return np.exp(-(u**2) / 4) / np.sqrt(4 * np.pi)
+    u = np.minimum(np.abs(u), 2 * edge)
+    cuts = [u - edge, np.clip(0, u - edge, edge), np.clip(u, u - edge, edge), edge + 0 * u]
+    total = 0
+    for low, high in zip(cuts, cuts[1:], strict=False):  # noqa: RUF007
+        for node, weight in zip(*np.polynomial.legendre.leggauss(7), strict=True):
+            t = low + (high - low) * (node + 1) / 2
+            total += weight * (high - low) / 2 * kernel(name, t) * kernel(name, u - t)
+    return total
+
+
+def density(name, xs, ys, a, b, y, x):
+    """(1.6) at one x."""
+    weights = kernel(name, (x - xs) / a)
+    return kernel(name, (np.asarray(y)[..., None] - ys) / b) @ weights / weights.sum() / b
+
+
+def aise(name, model, rows, a, b):
+    """(3.1), as a loop over the sample."""
+    xs, ys = rows.T
+    grid = np.linspace(*model.y_grid)
+    errors = [density(name, xs, ys, a, b, grid, x) - model.pdf(grid, x) for x in xs]
+    return (grid[1] - grid[0]) / len(xs) * np.sum(np.square(errors))
+
+
+def _log_kernel(name, u):
+    if name == "gaussian":
+        return -(u**2) / 2 - np.log(2 * np.pi) / 2
+    with np.errstate(divide="ignore"):
+        return np.log(kernel(name, u))
+
+
+def _log_weights(name, xs, a):
+    """Leave-one-out weights, in logs so that a far outlier keeps its nearest neighbour."""
+    logs = _log_kernel(name, (xs[:, None] - xs) / a)
+    np.fill_diagonal(logs, -np.inf)
+    totals = np.logaddexp.reduce(logs, axis=1, keepdims=True)
+    return logs - np.where(np.isfinite(totals), totals, 0)
+
+
+def log_likelihood(name, xs, ys, a, b):
+    """(2.2), with i left out of the denominator too."""
+    terms = _log_weights(name, xs, a) + _log_kernel(name, (ys[:, None] - ys) / b)
+    return np.sum(np.logaddexp.reduce(terms, axis=1) - np.log(b))
+
+
+def lscv(name, xs, ys, a, b):
+    """The last formula of section 1.3.3."""
+    weights, u = np.exp(_log_weights(name, xs, a)), (ys[:, None] - ys) / b
+    squares = np.sum(weights @ convolved(name, u) * weights)
+    return (squares - 2 * np.sum(weights * kernel(name, u))) / (len(xs) * b)
