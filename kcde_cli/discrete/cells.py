@@ -7,30 +7,33 @@ import numpy as np
 
 from kcde_cli.arrays import Floats, Ints
 from kcde_cli.discrete.estimate import Estimate
-from kcde_cli.discrete.sums import grid_cost, point_cost
+from kcde_cli.discrete.sums import grid_cost
+from kcde_cli.discrete.support import cell_sizes
 from kcde_cli.discrete.table import Table
 from kcde_cli.errors import InputError
 
-MAX_LISTED = 250_000
+MAX_LISTED = 500_000
 MAX_REGION = 2_000_000
-VISIBLE = 1e-4  # of a margin's peak; counts below it are listed only if observed
+# Counts below this share of their margin's peak are listed only if observed. The second share
+# applies where the first makes the table too long.
+VISIBLE = (1e-4, 3e-3)
+LOWEST_MODE = 0.05  # of the highest
 _LISTING_WORK = 3e8  # elementwise operations
 
 
 def worth_listing(estimate: Estimate, observed: Table) -> tuple[Ints, bool]:
     """Cells (d × P) for a table, and whether they are all the visible ones."""
-    axes = []
-    for j, support in enumerate(estimate.supports):
-        margin = estimate.marginal([j]).grid()
-        runs = np.flatnonzero(margin >= VISIBLE * margin.max())
-        if support.widths[runs].sum() <= MAX_LISTED:
-            axes.append(np.union1d(support.counts(runs), observed.values[j]))
-    if len(axes) == len(estimate.supports) and prod(map(len, axes)) <= MAX_LISTED:
-        return _combinations(axes), True
+    margins = [estimate.marginal([j]).grid() for j in range(len(estimate.supports))]
+    for visible in VISIBLE:
+        runs = [np.flatnonzero(margin >= visible * margin.max()) for margin in margins]
+        columns = list(zip(estimate.supports, runs, observed.values, strict=True))
+        if prod(int(support.widths[r].sum()) for support, r, _ in columns) <= MAX_LISTED:
+            axes = [np.union1d(support.counts(r), seen) for support, r, seen in columns]
+            if prod(map(len, axes)) <= MAX_LISTED:
+                return np.array([g.ravel() for g in np.meshgrid(*axes, indexing="ij")]), True
     size = MAX_LISTED
     if grid_cost(observed.shape, observed.shape) > _LISTING_WORK:
-        work = sum(point_cost(term.table) for term in estimate.terms)
-        size = int(np.clip(_LISTING_WORK / work, 100, size))
+        size = int(np.clip(_LISTING_WORK / estimate.point_cost(), 100, size))
     commonest = np.argsort(-observed.weights, kind="stable")[:size]
     return observed.columns[:, np.sort(commonest)], False
 
@@ -49,26 +52,39 @@ def quantile(margin: Estimate, p: Floats) -> Ints:
 
 def modes(estimate: Estimate, ordered: Sequence[bool]) -> Ints:
     """Cells that no neighbour exceeds. Counts neighbour those within 1; levels, all the others."""
-    from scipy.ndimage import maximum_filter1d
-
-    values = highest = estimate.grid()
-    for j, counts in enumerate(ordered):
-        highest = maximum_filter1d(highest, 3, j) if counts else highest.max(j, keepdims=True)
-    found = np.array(np.nonzero((values >= highest) & (values >= VISIBLE * values.max())))
+    estimate = estimate.trimmed()
+    values = estimate.grid()
+    highest, lowest = _around(values, ordered), -_around(-values, ordered)
+    # A flat stretch of tail is no mode, though no neighbour exceeds it.
+    peaks = (values >= highest) & ((values > lowest * (1 + 1e-9)) | (values == values.max()))
+    found = np.array(np.nonzero(peaks & (values >= LOWEST_MODE * values.max())))
     found = found[:, np.argsort(-values[tuple(found)], kind="stable")]
     pairs = zip(estimate.supports, found, strict=True)
     return np.array([s.starts[runs] + (s.widths[runs] - 1) // 2 for s, runs in pairs])
 
 
+def _around(values: Floats, ordered: Sequence[bool]) -> Floats:
+    """The greatest value among each cell and its neighbours."""
+    for j, counts in enumerate(ordered):
+        if counts:
+            runs = np.arange(values.shape[j])
+            below, above = (values.take(runs + step, j, mode="clip") for step in (-1, 1))
+            values = np.maximum(values, np.maximum(below, above))
+        else:
+            values = values.max(j, keepdims=True)
+    return values
+
+
 def highest(estimate: Estimate, share: float) -> Ints:
     """The fewest cells that hold a share of the mass, the most probable first."""
+    estimate = estimate.trimmed()
     values = estimate.grid()
-    widths = prod(np.ix_(*(support.widths * 1.0 for support in estimate.supports)))
+    widths = cell_sizes(estimate.supports)
     order = np.argsort(-values, axis=None, kind="stable")
     running = (values * widths).ravel()[order].cumsum()
     wanted = (share - 1e-13) * running[-1]
     order = order[: running.searchsorted(wanted) + 1]
-    if np.ravel(widths)[order].sum() > MAX_REGION:
+    if widths.ravel()[order].sum() > MAX_REGION:
         raise InputError(f"this region has more than {MAX_REGION:,} cells; take fewer columns")
     runs = np.array(np.unravel_index(order, values.shape))
     cells = np.empty_like(runs)
@@ -77,7 +93,3 @@ def highest(estimate: Estimate, share: float) -> Ints:
         runs, cells = runs.repeat(repeats, axis=1), cells.repeat(repeats, axis=1)
         cells[j] = counts
     return cells[:, : values[tuple(runs)].cumsum().searchsorted(wanted) + 1]
-
-
-def _combinations(axes: Sequence[Ints]) -> Ints:
-    return np.array([grid.ravel() for grid in np.meshgrid(*axes, indexing="ij")])

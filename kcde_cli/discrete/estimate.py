@@ -18,6 +18,7 @@ from kcde_cli.discrete.sums import (
     dense,
     grid_cost,
     on_grid,
+    point_cost,
     pointwise,
 )
 from kcde_cli.discrete.support import Support
@@ -70,7 +71,11 @@ class Estimate:
         values = np.zeros(points.shape[1])
         if inside.any():
             values[inside] = self._at_runs(runs[:, inside])
-        return values
+        return np.maximum(values, 0)
+
+    def point_cost(self) -> float:
+        """The work of `at` for one point, in elementwise operations."""
+        return sum(point_cost(term.table) for term in self.terms)
 
     def _locate(self, points: Ints) -> Ints:
         return np.array([s.locate(x) for s, x in zip(self.supports, points, strict=True)])
@@ -80,7 +85,22 @@ class Estimate:
 
     def grid(self) -> Floats:
         """The estimate on every combination of runs."""
-        return np.asarray(sum(term.grid() for term in self.terms))
+        return np.asarray(sum(term.grid() for term in self.terms)).clip(0)
+
+    def trimmed(self) -> "Estimate":
+        """The estimate without the far tails of its columns, which would only swell a grid."""
+        kept = []
+        for j, support in enumerate(self.supports):
+            masses = self.marginal([j]).grid() * support.widths
+            kept.append(np.flatnonzero(masses > 1e-10 * masses.sum()))
+        pairs = zip(self.supports, kept, strict=True)
+        return Estimate(
+            [Support(s.starts[runs], s.widths[runs]) for s, runs in pairs],
+            [
+                Term(term.table, [m[runs] for m, runs in zip(term.matrices, kept, strict=True)])
+                for term in self.terms
+            ],
+        )
 
     def expect(self, totals: Sequence[Floats | Ints]) -> Floats:
         """Σₓ f̂(x) Πⱼ gⱼ(xⱼ), given gⱼ's total on each run. Each is P × runs, for P such sums."""

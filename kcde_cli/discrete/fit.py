@@ -100,7 +100,7 @@ class MassFit:
     def marginal(self, *columns: str) -> pd.DataFrame:
         """The table of the named columns, summed over the others.
 
-        It is a full grid, in the order of the levels, if that has at most 250,000 cells. If not, it
+        It is a full grid, in the order of the levels, if that has at most 500,000 cells. If not, it
         keeps to observed cells, the most frequent, and `attrs["complete"]` is false.
         """
         kept = self._places(columns)

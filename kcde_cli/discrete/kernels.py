@@ -68,7 +68,7 @@ class Binomial(DiscreteKernel):
     """
 
     name = "binomial"
-    degree = 13
+    degree = 9
     _FAILURES: ClassVar[int] = 20
 
     def pmf(self, x: Ints, y: Ints, h: Floats) -> Floats:
@@ -104,7 +104,7 @@ class Binomial(DiscreteKernel):
         i = np.arange(self._FAILURES)
         table = np.zeros((len(trials), self._FAILURES + 3))  # for k = −1 … 21
         table[:, 1:-1] = _running_product(np.maximum(1 - i / trials[:, None], 0) / (i + 1))
-        failures = np.clip(x + 1 - y, -1, self._FAILURES + 1)
+        failures = np.minimum(np.maximum(x + 1 - y, -1), self._FAILURES + 1)
         rows = which.reshape(x.shape) * table.shape[1] + 1
         return table.take(rows + failures), np.maximum(failures, 0)
 

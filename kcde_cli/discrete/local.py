@@ -1,122 +1,126 @@
-"""The estimate with each target's own posterior mean bandwidths: Belaid et al., section 3."""
+"""The local Bayes estimate as a whole: its mass, margins and samples."""
 
-from functools import partial
 from math import prod
 
 import numpy as np
 
-from kcde_cli import progress
 from kcde_cli.arrays import Floats, Ints
-from kcde_cli.discrete.data import Counts
 from kcde_cli.discrete.estimate import Estimate, Term
-from kcde_cli.discrete.sums import assemble, at_points, grid_cost, point_cost, pointwise
+from kcde_cli.discrete.posterior import Posterior
+from kcde_cli.discrete.sums import assemble, grid_cost
+from kcde_cli.discrete.support import cell_sizes
 from kcde_cli.discrete.table import Table
+from kcde_cli.errors import InputError
 
-MAX_CELLS = 2_000_000  # visited one by one to find the mass
-MAX_WORK = 3e9  # for that, in elementwise operations
+MAX_CELLS = 2_000_000  # visited one by one
+MAX_WORK = 6e9  # for that, in elementwise operations
 NEGLIGIBLE = 1e-13  # the total mass of the cells that are passed over, at most
-_POINTS_IN_BLOCK = 2048
-_TILE = 32  # points are evaluated by neighbourhoods of this many targets a side
 
 
 class LocalEstimate(Estimate):
-    """f̂(x) of (1) at ĥ(x), the mean of the posterior (9) under independent Beta(α, β) priors.
+    """As ĥⱼ depends on all of x, this estimate is no sum of products: its terms list its cells.
 
-    With each column's prior moments, ĥⱼ(x) = Σᵢ E[hKⱼ] Πₖ≠ⱼ E[Kₖ] / Σᵢ Πₖ E[Kₖ]. The denominator
-    is a product estimate, the `guide`. As ĥⱼ depends on all of x, f̂ is not a product, and its sums
-    run over a list of cells: all that have any mass or, if they are too many, an importance
-    sample from the guide. The value at a point is exact either way.
+    Where the cells are too many, the terms are the posterior's guide, and their difference from
+    it on the likeliest cells and on a random sample of the rest. A point's value is always exact.
     """
 
-    def __init__(self, data: Counts, alpha: float, beta: float, rng: np.random.Generator) -> None:
-        self.data = data
-        self.prior_mean = alpha / (alpha + beta)
-        self.moments = [
-            axis.matrices(partial(axis.kernel.prior_moments, alpha=alpha, beta=beta))
-            for axis in data.axes
-        ]
-        self.supports = tuple(axis.support for axis in data.axes)
-        self.guide = Estimate(self.supports, [Term(data.table, [m[0] for m in self.moments])])
+    def __init__(self, posterior: Posterior, rng: np.random.Generator) -> None:
+        self.posterior, self.guide = posterior, posterior.guide
+        self.supports = self.guide.supports
+        self.sampled = False
         self.mass_error = 0.0  # the standard error of `mass`
-        runs, values, masses = self._every_cell() or self._sampled_cells(rng)
-        self._sum_of_squares = float(values @ masses)
-        cells = Table.count(runs, masses)
-        spreads = [
-            assemble(1 / s.widths[used], used, np.arange(len(used)), (len(s), len(used)))
-            for s, used in zip(self.supports, cells.values, strict=True)
-        ]
-        super().__init__(self.supports, [Term(cells, spreads)])
-
-    def sum_of_squares(self) -> float:
-        return self._sum_of_squares
+        super().__init__(self.supports, self._every_cell() or self._some_cells(rng))
 
     def bandwidths(self, points: Ints) -> Floats:
         """ĥ at each point, d × P. It is the prior mean where no observation reaches."""
         runs = self._locate(points)
         inside = (runs >= 0).all(axis=0)
-        result = np.full(points.shape, self.prior_mean)
+        result = np.full(points.shape, self.posterior.prior_mean)
         if inside.any():
-            result[:, inside] = self._posterior(runs[:, inside])[1]
+            result[:, inside] = self.posterior.mean(runs[:, inside])[1]
         return result
 
-    def _posterior(self, runs: Ints) -> tuple[Floats, Floats]:
-        """The guide (P) and ĥ (d × P)."""
-        guide, *tilted = (
-            at_points(self.data.table, [m[k == j] for k, m in enumerate(self.moments)], runs)
-            for j in range(-1, len(runs))
-        )
-        prior = np.full(runs.shape, self.prior_mean)
-        return guide, np.divide(tilted, guide, out=prior, where=guide > 0)
-
     def _at_runs(self, runs: Ints) -> Floats:
-        return self._evaluate(runs, self._posterior(runs)[1])
+        return self.posterior.estimate(runs)[0]
 
-    def _evaluate(self, runs: Ints, bandwidths: Floats) -> Floats:
-        axes, values = self.data.axes, np.zeros(runs.shape[1])
-        order = np.lexsort(runs // _TILE)
-        for start in range(0, len(order), _POINTS_IN_BLOCK):
-            block = order[start : start + _POINTS_IN_BLOCK]
-            x = [s.starts[run[block]] for s, run in zip(self.supports, runs, strict=True)]
-            table = self.data.table if len(block) == len(order) else self._rows_reaching(x)
-            if len(table):
-                factors = [
-                    axis.kernel.pmf(x[j][:, None], table.values[j], bandwidths[j, block, None])
-                    for j, axis in enumerate(axes)
-                ]
-                values[block] = pointwise(table, factors)
-            progress.step()
-        return values
+    def sum_of_squares(self) -> float:
+        return self._sum_of_squares
 
-    def _rows_reaching(self, x: list[Ints]) -> Table:
-        table = self.data.table
-        near = np.ones(len(table), dtype=bool)
-        for axis, targets, index in zip(self.data.axes, x, table.index, strict=True):
-            reach = axis.within_reach(targets.min(), targets.max())
-            near &= (reach.start <= index) & (index < reach.stop)
-        return table if near.all() else Table.count(table.columns[:, near], table.weights[near])
+    def point_cost(self) -> float:
+        """d + 2 sums over the rows, and the kernels at each of the columns' values."""
+        shape = self.posterior.data.table.shape
+        return self.guide.point_cost() * (len(shape) + 2) + 20 * sum(shape)
 
-    def _every_cell(self) -> tuple[Ints, Floats, Floats] | None:
-        """The runs, the estimate and its mass in each cell; None if that is too much work."""
-        table = self.data.table
-        if np.isinf(grid_cost(table.shape, list(map(len, self.supports)))):
+    def trimmed(self) -> Estimate:
+        if self.sampled:
+            raise InputError("local Bayes cannot visit every cell here; take fewer columns")
+        return super().trimmed()
+
+    def sample(self, size: int, rng: np.random.Generator) -> Ints:
+        if not self.sampled:
+            return super().sample(size, rng)
+        points = np.empty((len(self.supports), 0), dtype=np.int64)
+        while (missing := size - points.shape[1]) > 0:  # by rejection from the guide
+            drawn = self.guide.sample(int(missing * self._largest_ratio) + 10, rng)
+            values, guide = self.posterior.estimate(self._locate(drawn))
+            accepted = rng.uniform(0, self._largest_ratio * guide) < values
+            points = np.hstack([points, drawn[:, accepted]])
+        return points[:, :size]
+
+    def _every_cell(self) -> list[Term] | None:
+        if not self._has_grid(self.guide):
             return None
-        masses = self.guide.grid() * prod(np.ix_(*(s.widths * 1.0 for s in self.supports)))
+        masses = self.guide.grid() * cell_sizes(self.supports)
         kept = masses > NEGLIGIBLE / masses.size
         cells = np.count_nonzero(kept)
         # In two columns a cell costs only its neighbourhood, however large the table.
-        if cells > MAX_CELLS or (len(table.shape) > 2 and cells * point_cost(table) > MAX_WORK):
+        if cells > MAX_CELLS or (masses.ndim > 2 and cells * self.point_cost() > MAX_WORK):
             return None
-        runs = np.array(kept.nonzero())
-        values = self._at_runs(runs)
-        widths = prod(s.widths[run] * 1.0 for s, run in zip(self.supports, runs, strict=True))
-        return runs, values, values * widths
+        runs = np.array(np.nonzero(kept))
+        values, sizes = self._at_runs(runs), self._sizes(runs)
+        self._sum_of_squares = float(values**2 @ sizes)
+        return [self._list_of_cells(runs, values * sizes)]
 
-    def _sampled_cells(self, rng: np.random.Generator) -> tuple[Ints, Floats, Floats]:
-        work = point_cost(self.data.table) * (len(self.supports) + 2)
-        draws = int(np.clip(MAX_WORK / 2 / work, 1_000, 100_000))
-        runs = self._locate(self.guide.sample(draws, rng))
-        guide, bandwidths = self._posterior(runs)
-        values = self._evaluate(runs, bandwidths)
-        masses = self.guide.mass * values / guide
-        self.mass_error = float(masses.std(ddof=1) / np.sqrt(draws))
-        return runs, values, masses / draws
+    def _some_cells(self, rng: np.random.Generator) -> list[Term]:
+        affordable = MAX_WORK / 2 / self.point_cost()
+        listed, floor = self._likeliest(int(min(affordable, MAX_CELLS)))
+        draws = int(np.clip(affordable, 200, 100_000))
+        runs = np.hstack([listed, self._locate(self.guide.sample(draws, rng))])
+        values, guide = self.posterior.estimate(runs)
+        # The number of points that each cell stands for. A listed cell that is drawn counts once.
+        drawn = slice(-draws, None)
+        stands_for = self._sizes(runs)
+        stands_for[drawn] = (guide[drawn] < floor) * self.guide.mass / (draws * guide[drawn])
+        differences = (values - guide) * stands_for
+        self.sampled, self.mass_error = True, float(differences[drawn].std() * np.sqrt(draws))
+        self._largest_ratio = float((values / guide)[drawn].max())
+        self._sum_of_squares = float(values**2 @ stands_for)
+        return [*self.guide.terms, self._list_of_cells(runs, differences)]
+
+    def _likeliest(self, most: int) -> tuple[Ints, float]:
+        """The cells, at most so many, where the guide is above a floor; and that floor."""
+        core = self.guide.trimmed()
+        if not self._has_grid(core):
+            return np.empty((len(self.supports), 0), dtype=np.int64), np.inf
+        grid = core.grid()
+        last = max(grid.size - most - 1, 0)
+        floor = max(np.partition(grid, last, axis=None)[last] * (1 + 1e-9), 1e-10)
+        found = zip(core.supports, np.nonzero(grid > floor), strict=True)
+        return self._locate(np.array([support.starts[runs] for support, runs in found])), floor
+
+    @staticmethod
+    def _has_grid(product: Estimate) -> bool:
+        shape = [len(support) for support in product.supports]
+        return bool(np.isfinite(grid_cost(product.terms[0].table.shape, shape)))
+
+    def _sizes(self, runs: Ints) -> Floats:
+        pairs = zip(self.supports, runs, strict=True)
+        return np.asarray(prod(support.widths[run] * 1.0 for support, run in pairs))
+
+    def _list_of_cells(self, runs: Ints, masses: Floats) -> Term:
+        cells = Table.count(runs, masses)
+        spreads = [
+            assemble(1 / s.widths[used], used, np.arange(len(used)), (len(s), len(used)))
+            for s, used in zip(self.supports, cells.values, strict=True)
+        ]
+        return Term(cells, spreads)

@@ -19,6 +19,7 @@ Matrix = Any  # a NumPy array, or a SciPy sparse array where that would be large
 MAX_GRID = 16_000_000  # cells of an array held whole
 BLOCK = 2**17  # numbers in a block: it should stay in the cache
 MATMUL_GAIN = 12  # multiplications in a matrix product for the price of one done elementwise
+_SET_UP = 30_000  # the calls that a sum over rows starts with cost about this many operations
 
 
 def assemble(entries: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Matrix:
@@ -106,13 +107,17 @@ def at_points(table: Table, matrices: Sequence[Matrix], points: Ints) -> Floats:
 
 def pairs_cost(table: Table) -> float:
     """The work of `pair_weights`."""
-    return min(grid_cost(table.shape, table.shape), len(table) ** 2 * len(table.shape))
+    return min(grid_cost(table.shape, table.shape), _pair_cost_by_rows(table))
+
+
+def _pair_cost_by_rows(table: Table) -> float:
+    return _SET_UP + len(table) ** 2 * len(table.shape)
 
 
 def pair_weights(table: Table, matrices: Sequence[Floats], j: int) -> Floats:
     """A, such that Σ A ∘ Mⱼ = Σₐ Σ_b wₐ w_b Πₖ Mₖ[yₐₖ, y_bₖ] whatever Mⱼ is. All are square."""
     size = table.shape[j]
-    if len(table.shape) == 1 or pairs_cost(table) == grid_cost(table.shape, table.shape):
+    if len(table.shape) == 1 or grid_cost(table.shape, table.shape) <= _pair_cost_by_rows(table):
         smoothed = on_grid(table.grid, [None if k == j else m for k, m in enumerate(matrices)])
         left, right = (g.swapaxes(0, j).reshape(size, -1) for g in (table.grid, smoothed))
         return left @ right.T

@@ -1,6 +1,8 @@
 """The counts on which one column of an estimate lives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -45,6 +47,11 @@ class Support:
     def counts(self, runs: Ints) -> Ints:
         """Every count in the given runs."""
         return expand(self.starts[runs], self.widths[runs])
+
+
+def cell_sizes(supports: Sequence[Support]) -> Floats:
+    """The number of points in each cell of the grid of runs."""
+    return np.asarray(prod(np.ix_(*(support.widths * 1.0 for support in supports))))
 
 
 def expand(starts: Ints, widths: Ints) -> Ints:

@@ -13,9 +13,10 @@ from kcde_cli.discrete.blend.factor import NODES, one_factor
 from kcde_cli.discrete.blend.margins import RAW, WIDTHS, CategoryMargin, Margin, Moves, ladder
 from kcde_cli.discrete.estimate import Term
 from kcde_cli.discrete.sums import at_points, pairs_cost, point_cost
+from kcde_cli.discrete.support import cell_sizes
 from kcde_cli.discrete.table import Table
 
-CAUTION = 1.2  # as for the margins
+CAUTION = 1.2  # as Margin.caution
 MAX_SQUARED = 2_000_000  # cells over which the squared error is summed
 WORK = 1e8  # elementwise operations for one candidate's cross-validation
 MIN_HELD_OUT = 500  # rows
@@ -62,10 +63,10 @@ class Joint:
         if self.squared:
             grids = np.array([candidate.term.grid() for candidate in self.candidates.values()])
             values = CAUTION * held_out - (CAUTION - 1) * grids[(slice(None), *self.rows.columns)]
-            sizes = prod(np.ix_(*(margin.support.widths * 1.0 for margin in self.margins)))
-            cross = values @ (self.rows.weights / np.asarray(sizes)[tuple(self.rows.columns)])
+            sizes = cell_sizes([margin.support for margin in self.margins])
+            cross = values @ (self.rows.weights / sizes[tuple(self.rows.columns)])
             flat = grids.reshape(len(grids), -1)
-            found = weights.least_squares(flat / np.ravel(sizes) @ flat.T, cross)
+            found = weights.least_squares(flat / sizes.ravel() @ flat.T, cross)
         else:
             found = weights.likelihood(held_out + 1e-300, self.rows.weights)
         return dict(zip(self.candidates, found.tolist(), strict=True))

@@ -16,9 +16,8 @@ from kcde_cli.discrete.blend.scale import CountScale
 from kcde_cli.discrete.blend.weights import least_squares
 from kcde_cli.discrete.support import Support
 
-WIDTHS = (0.6, 0.3, 0.15)  # of the noise, in standard deviations; always tried
+WIDTHS = (0.7, 0.35, 0.175)  # of the noise, in standard deviations; always tried
 NARROWEST = 0.005
-CAUTION = 1.5  # times the optimism that cross-validation finds in a candidate is charged to it
 RAW = "the observed frequencies"
 
 
@@ -42,6 +41,7 @@ class Margin(ABC):
     """The blend of the frequencies, a reference law, and whatever lies between them."""
 
     step = np.inf  # between neighbouring runs, on the scale of the noise
+    caution = 1.0  # a candidate is charged this many times the optimism that leaving out reveals
 
     def __init__(self, support: Support, values: Ints, shares: Floats, n: int) -> None:
         self.support, self.n = support, n
@@ -86,8 +86,8 @@ class Margin(ABC):
         return np.asarray(self.laws[self._own])
 
     def _cross(self, laws: Floats) -> float:
-        """The estimate of Σ f̂f. Plain cross-validation too often follows the noise."""
-        values = CAUTION * laws[self._own] - (CAUTION - 1) * laws[-1, self.seen]
+        """The cross-validated estimate of Σ f̂f."""
+        values = self.caution * laws[self._own] - (self.caution - 1) * laws[-1, self.seen]
         return float(values @ (self.shares / self.support.widths[self.seen]))
 
 
@@ -112,6 +112,8 @@ class CountMargin(Margin):
     the margin r is the reference law; for the joint law it is the margin.
     """
 
+    caution = 1.5  # among this many candidates, plain cross-validation too often follows the noise
+
     def __init__(self, values: Ints, shares: Floats, n: int) -> None:
         self.scale = CountScale(values, shares, n)
         self.step = self.scale.step
@@ -120,11 +122,14 @@ class CountMargin(Margin):
 
     def _candidates(self) -> dict[str, Floats]:
         reference = self._reference()
-        candidates = {"a law with the data's mean and variance": reference}
+        candidates = {
+            "a law with the data's mean and variance": reference,
+            "a kernel within the observed range": self._smoothed(self._box(), WIDTHS[1]),
+        }
 
         def loss(width: float) -> float:
-            noise = self._noise(width)
-            laws = reference * ((self._frequencies @ noise / (reference @ noise)) @ noise.T)
+            # The first estimate is a better reference for the second, which has less bias.
+            laws = self._smoothed(self._smoothed(reference, width) + 1e-30, width)
             candidates[f"a kernel of width {width:.2g}"] = laws
             return float(laws[-1] / self.support.widths @ laws[-1]) - 2 * self._cross(laws)
 
@@ -139,6 +144,11 @@ class CountMargin(Margin):
             self.held_out[:, None] * (sources / totals[:-1] @ sources.T),
         )
 
+    def _smoothed(self, reference: Floats, width: float) -> Floats:
+        """The frequencies after one move of the kernel that keeps the reference."""
+        noise = self._noise(width)
+        return np.asarray(reference * ((self._frequencies @ noise / (reference @ noise)) @ noise.T))
+
     def _noise(self, width: float) -> Floats:
         """N(z | x), runs × nodes, on a lattice of z fine enough to stand for the whole line."""
         if width not in self._noises:
@@ -148,10 +158,16 @@ class CountMargin(Margin):
             self._noises[width] = noise / noise.sum(axis=1, keepdims=True)
         return self._noises[width]
 
+    def _box(self) -> Floats:
+        """A reference that is flat from the least count to the greatest, for bounded counts."""
+        seen = (self._frequencies > 0.5 / self.n) & self.scale.inside
+        after, before = (np.logical_or.accumulate(s, axis=1) for s in (seen, seen[:, ::-1]))
+        return np.asarray(((after & before[:, ::-1]) + 0.02) * self.support.widths)
+
     def _reference(self) -> Floats:
         """The binomial, Poisson or negative binomial law with the data's mean μ and variance σ².
 
-        All three have r(x + 1) / r(x) = (x − (x − μ) μ/σ²) / (x + 1). Three observations' worth of
+        All three have r(x + 1) / r(x) = (x − (x − μ) μ/σ²) / (x + 1). One observation's worth of
         mass is spread evenly, in case the data are nothing like them.
         """
         x, inside, median = self.scale.offsets, self.scale.inside, self.scale.median
@@ -164,5 +180,5 @@ class CountMargin(Margin):
         logs = np.zeros_like(self._frequencies)
         logs[:, 1:] = np.cumsum(np.log1p(np.maximum(change, -0.999)) * np.diff(x), axis=1)
         laws = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -60)) * self.support.widths
-        even = 3 / (self.n + 3)
+        even = 1 / (self.n + 1)
         return np.asarray((1 - even) * laws / laws.sum(axis=1, keepdims=True) + even / len(x))

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from kcde_cli.arrays import Floats, Ints
 from kcde_cli.discrete.support import Support
 
-OFFSET = 2  # the scale is √(x + 2): with less, 0 lies so far from 1 that it is hardly smoothed
+OFFSET = 1  # the scale is √(x + 1): with less, 0 lies so far from 1 that it is hardly smoothed
 FENCE = 1.5  # a count is an outlier this many times q₉₀ − q₁₀ beyond those quantiles
 MAX_SINGLE = 1024  # a wider range of counts is cut into runs
 
@@ -41,7 +41,7 @@ class CountScale:
         self.step = float(np.diff(self.scores)[self.support.locate(np.array(high))])
 
     def _to_root(self, offsets: Floats | Ints) -> Floats:
-        """√(x + 2) − √(median + 2), in a form that keeps its digits for huge counts."""
+        """√(x + 1) − √(median + 1), in a form that keeps its digits for huge counts."""
         return np.asarray(offsets / (np.sqrt(offsets + self.median + OFFSET) + self._root))
 
     def _runs(self, values: Ints, shares: Floats, n: int, kept: NDArray[np.bool_]) -> Support:

@@ -5,6 +5,7 @@ from pydantic import Field
 
 from kcde_cli.discrete.data import Counts
 from kcde_cli.discrete.local import LocalEstimate
+from kcde_cli.discrete.posterior import Posterior
 from kcde_cli.discrete.selectors.base import Choice, DiscreteMethod
 
 
@@ -16,11 +17,11 @@ class LocalBayes(DiscreteMethod):
     beta: float = Field(default=15.0, gt=0, description="the prior's second parameter")
 
     def fit(self, data: Counts, rng: np.random.Generator) -> Choice:
-        estimate = LocalEstimate(data, self.alpha, self.beta, rng)
+        estimate = LocalEstimate(Posterior(data, self.alpha, self.beta), rng)
         method = f"local Bayes, for each cell, with a Beta({self.alpha:g}, {self.beta:g}) prior"
         note = (
             "the cells are too many to sum, so the total mass "
-            f"({estimate.mass:.4f} ± {estimate.mass_error:.1g}), the margins and samples come from "
-            "a random sample of cells"
+            f"({estimate.mass:.6f} ± {estimate.mass_error:.1g}), the margins and the CDF are "
+            "corrected from a random sample of cells"
         )
-        return Choice(estimate, method, notes=(note,) if estimate.mass_error else ())
+        return Choice(estimate, method, notes=(note,) if estimate.sampled else ())
