@@ -34,7 +34,7 @@ def read(tmp_path):
         ("a,b\n5012,7\n4990,3\n5100,4\n", {"a": [5012, 4990, 5100], "b": [7, 3, 4]}),
         ("eye colour\ndark blue\nlight grey\n", {"eye colour": ["dark blue", "light grey"]}),
         ("Survey,\n,\na,b\nu,v\nt,w\n", {"a": ["u", "t"], "b": ["v", "w"]}),
-        ("Exported,today\n\na,b\nu,v\nt,w\n", {"a": ["u", "t"], "b": ["v", "w"]}),
+        ("Exported,today\n\na,b\nu,v\nt,v\nu,w\n", {"a": list("utu"), "b": list("vvw")}),
         ("a,b\n\nu,v\nt,w\n", {"a": ["u", "t"], "b": ["v", "w"]}),
         ("a\n thé \nthe\u0301\nNone\nNA\n", {"a": ["thé", "thé", "None", None]}),
     ],
