@@ -8,8 +8,11 @@ __version__ = "0.1.0"
 # Public name -> its module. Loaded on first use, so that `kcde --help` does not import NumPy.
 _EXPORTS = {
     "InputError": "errors",
+    "EstimateWarning": "errors",
     "run_study": "run",
     "fit_conditional": "conditional.api",
+    "lscv_criterion": "conditional.api",
+    "log_likelihood": "conditional.api",
     "ConditionalKernel": "conditional.kernels",
     "ConditionalModel": "conditional.models",
     "ConditionalSelector": "conditional.selectors.base",

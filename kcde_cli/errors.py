@@ -1,4 +1,4 @@
-"""The error for input that the user can mend."""
+"""The error for input that the user can mend, and the warning about an estimate."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -15,3 +15,7 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
     if nearest:
         return f"unknown {kind} {name!r}; did you mean {by_folded[nearest[0]]!r}?"
     return f"unknown {kind} {name!r}; the choices are: {', '.join(by_folded.values()) or 'none'}"
+
+
+class EstimateWarning(UserWarning):
+    """An estimate was asked for at an x where it extrapolates, or is undefined."""

@@ -1,8 +1,14 @@
 """The registries of the conditional family."""
 
 from kcde_cli.conditional import kernels, models
+from kcde_cli.conditional.selectors.amise import AmiseOracle
 from kcde_cli.conditional.selectors.base import ConditionalMethod
+from kcde_cli.conditional.selectors.bayes import Bayes
 from kcde_cli.conditional.selectors.grid_aise import GridAise
+from kcde_cli.conditional.selectors.lscv import LSCV
+from kcde_cli.conditional.selectors.mh import MH
+from kcde_cli.conditional.selectors.mlcv import MLCV
+from kcde_cli.conditional.selectors.rules import RuleNormal, RuleUniform
 from kcde_cli.parts import Family, Registry
 
 FAMILY = Family(
@@ -22,5 +28,9 @@ FAMILY = Family(
             kernels.Triweight,
         ],
     ),
-    Registry("selector", ConditionalMethod, [GridAise]),
+    Registry(
+        "selector",
+        ConditionalMethod,
+        [LSCV, MLCV, MH, Bayes, RuleNormal, RuleUniform, GridAise, AmiseOracle],
+    ),
 )

@@ -6,7 +6,7 @@ import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.numerics.search import Bounds, Loss, local_minima, polish, zoom
+from kcde_cli.numerics.search import Bounds
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,6 @@ class Ranges:
             np.append(np.arange(low, high, max(step, (high - low) / 70)), np.linspace(high, top, 5))
             for low, high, top in ends
         ]
-
-    def minimise(self, loss: Loss, scan: Loss, smooth: bool) -> Floats:
-        """Scan the whole range with `scan`, a cheaper twin of `loss`, and refine the best spots."""
-        axes = self.scan_axes(0.45 if smooth else 0.15)
-        found = local_minima(axes, scan(axes), 3 if smooth else 6)
-        if not smooth:
-            return zoom(loss, found, self.bounds, 13, 2e-6 * abs(found[0].value))[0]
-        contenders = [spot for spot in found if spot.value - spot.rise / 4 <= found[0].value]
-        optima = [polish(loss, spot.point, self.bounds) for spot in contenders]
-        return min(optima, key=lambda optimum: optimum[1])[0]
 
 
 def _lengths(values: Floats, floor: float) -> tuple[float, float, float, float]:

@@ -1,12 +1,14 @@
 """A sample of (x, y), checked and in an order that does not depend on the user's."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kcde_cli.arrays import Floats
+from kcde_cli.conditional.ties import point_mass
 from kcde_cli.errors import InputError
 
 MAX_ROWS = 2_000_000
@@ -27,6 +29,32 @@ class Sample:
     @property
     def n(self) -> int:
         return len(self.x)
+
+    @cached_property
+    def point_mass(self) -> float | None:
+        return point_mass(self.y)
+
+    @cached_property
+    def continuous(self) -> "Sample":
+        """The rows that choose the bandwidths: those off the point mass, if they are enough."""
+        if self.point_mass is None:
+            return self
+        rest = self.subset(self.y != self.point_mass)
+        return rest if rest.n >= 10 and np.ptp(rest.x) > 0 and np.ptp(rest.y) > 0 else self
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes = []
+        if self.dropped:
+            notes.append(
+                f"dropped {self.dropped:,} row{'s' * (self.dropped > 1)} with a missing value"
+            )
+        if self.point_mass is not None:
+            notes.append(
+                f"{np.mean(self.y == self.point_mass):.0%} of {self.names[1]} equals "
+                f"{self.point_mass:g}: a density shows such a point mass as a bump of width b"
+            )
+        return tuple(notes)
 
     def subset(self, rows: NDArray[Any]) -> "Sample":
         return replace(self, x=self.x[rows], y=self.y[rows], labels=self.labels[rows])

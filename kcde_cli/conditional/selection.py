@@ -1,6 +1,8 @@
 """What a selector returns: the bandwidths, and the evidence for them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from kcde_cli.arrays import Floats
 
@@ -48,7 +50,12 @@ class Selection:
     a: float
     b: float
     method: str = "a selector of your own"  # completes "chosen by …"
-    surface: Surface | None = field(default=None, repr=False)
+    draw_surface: Callable[[], Surface] | None = field(default=None, repr=False)
     posterior: Posterior | None = field(default=None, repr=False)
     chain: Chain | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
+
+    @cached_property
+    def surface(self) -> Surface | None:
+        """The criterion around the bandwidths, if one chose them. Computed on first use."""
+        return self.draw_surface() if self.draw_surface else None

@@ -77,6 +77,22 @@ class Sites:
         found = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         return np.where((column >= 0) & (row >= 0) & (self.keys[found] == keys), found, -1)
 
+    def column_sums(self, values: Floats) -> Floats:
+        """From a value for each cell to their sum for each x box."""
+        sums, column = np.zeros((len(self.x.boxes), *values.shape[1:])), self.column
+        starts = np.flatnonzero(np.diff(column, prepend=-1))
+        sums[column[starts]] = np.add.reduceat(values, starts)
+        return sums
+
+    def sums_below(self, values: Floats, targets: "Sites", reach: int) -> Floats:
+        """For each target, the sum of the values of its column's cells that are beyond reach."""
+        running = np.cumsum(np.concatenate([0 * values[:1], values]), axis=0)
+        foot = targets.column * len(self.y.boxes)
+        limit = foot + np.searchsorted(self.y.boxes, targets.y.boxes[targets.row] - reach)
+        return (
+            running[np.searchsorted(self.keys, limit)] - running[np.searchsorted(self.keys, foot)]
+        )
+
     def beside(self, onto: Axis, reach: int) -> tuple["Sites", Ints]:
         """The cells in the columns of `onto` that these reach along x, and their sources."""
         columns = onto.around(self.x.boxes, reach)[self.column]

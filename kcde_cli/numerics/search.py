@@ -48,6 +48,11 @@ class Found:
     rise: float  # how much worse the worst finite neighbour is
 
 
+def around(loss: Loss, point: Floats, step: float) -> Found:
+    """A start for `zoom` that no grid has found."""
+    return Found(point, loss(list(point[:, None])).item(), np.full(len(point), step), 0.0)
+
+
 def local_minima(axes: Sequence[Floats], values: Floats, most: int) -> list[Found]:
     """The best few finite local minima on a grid, best first."""
     patches = sliding_window_view(np.pad(values, 1, mode="edge"), (3,) * values.ndim)
@@ -116,10 +121,10 @@ def zoom(
 
     A contender is dropped once it trails the best by more than a finer grid is likely to gain.
     """
-    most = len(candidates)
+    most = 4
     for _ in range(_MAX_MOVES):
         best = candidates[0]
-        candidates = [found for found in candidates if found.value - found.rise / 2 <= best.value]
+        candidates = [found for found in candidates if found.value <= best.value + found.rise / 2]
         if 0 < best.rise < tolerance or best.step.max() < 1e-6:
             break
         finer: list[Found] = []

@@ -7,10 +7,12 @@ import numpy as np
 from pydantic import Field
 
 from kcde_cli.conditional.aise import Aise
+from kcde_cli.conditional.fit import ConditionalFit
 from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.models import ConditionalModel
 from kcde_cli.conditional.sample import Sample
 from kcde_cli.conditional.selection import Selection
+from kcde_cli.conditional.tuning import Tuning
 from kcde_cli.parts import Measures, Method, Rows
 
 Common = Annotated[bool, Field(description="one bandwidth for both directions, a = b")]
@@ -32,6 +34,12 @@ class ConditionalSelector(ConditionalMethod):
     ) -> Selection:
         """Choose (a, b) for the sample `data.x`, `data.y`."""
 
+    def fit(
+        self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
+    ) -> ConditionalFit:
+        """The estimate. A point mass would drive b to zero, so it has no say in the choice."""
+        return ConditionalFit.plain(data, kernel, self.select(data.continuous, kernel, rng))
+
     def replicate(
         self,
         model: ConditionalModel,
@@ -39,12 +47,19 @@ class ConditionalSelector(ConditionalMethod):
         rows: Rows,
         rng: np.random.Generator,
     ) -> Measures:
-        selection = self.select(Sample.of(*rows.T), kernel, rng)
+        selection = self.fit(Sample.of(*rows.T), kernel, rng).selection
         measures = scored(model, kernel, rows, selection.a, selection.b)
         if chain := selection.chain:
             measures |= {"acceptance": chain.acceptance, "rhat": chain.rhat, "ess": chain.ess}
             measures["converged"] = float(chain.converged)
         return measures
+
+
+def described(method: str, tuning: Tuning) -> str:
+    """Name the method, and its departures from the textbook's."""
+    points = tuning.criterion.points
+    tied = ", corrected for ties" if points.y_step or points.x_step else ""
+    return method + (" with a = b" if tuning.common else "") + tied
 
 
 def scored(

@@ -13,7 +13,7 @@ from kcde_cli.conditional.models import ConditionalModel
 from kcde_cli.conditional.ranges import Ranges
 from kcde_cli.conditional.selectors.base import Common, ConditionalMethod, scored
 from kcde_cli.numerics.chebyshev import Window
-from kcde_cli.numerics.search import Found, Loss, local_minima, polish, zoom
+from kcde_cli.numerics.search import Loss, around, local_minima, polish, zoom
 from kcde_cli.parts import Grid, Measures, Pooled, Pooling, Rows
 
 _HALF = 0.45  # of a window, in log bandwidth
@@ -45,9 +45,8 @@ class GridAise(ConditionalMethod):
         if kernel.smooth:
             best = np.exp(polish(loss, start, bounds)[0])
         else:
-            spot = Found(bounds.clip(start), np.inf, np.full(len(start), 0.3), np.inf)
-            scale = loss(list(spot.point[:, None])).item()
-            best = np.exp(zoom(loss, [spot], bounds, 9, 2e-3 * scale)[0])
+            spot = around(loss, bounds.clip(start), 0.3)
+            best = np.exp(zoom(loss, [spot], bounds, 9, 2e-3 * spot.value)[0])
         return scored(model, kernel, rows, best[0], best[-1])
 
 

@@ -1,0 +1,88 @@
+"""The Python entry points for conditional densities."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kcde_cli.arrays import Seed, generator
+from kcde_cli.conditional.criteria import Criterion, Effort, Name
+from kcde_cli.conditional.family import FAMILY
+from kcde_cli.conditional.fit import ConditionalFit
+from kcde_cli.conditional.kernels import ConditionalKernel
+from kcde_cli.conditional.sample import Sample
+from kcde_cli.conditional.selection import Selection
+from kcde_cli.conditional.selectors.base import ConditionalSelector
+from kcde_cli.conditional.ties import Points
+from kcde_cli.errors import InputError
+
+
+def fit_conditional(
+    x: ArrayLike,
+    y: ArrayLike,
+    kernel: str | ConditionalKernel = "gaussian",
+    selector: str | ConditionalSelector | None = None,
+    bandwidth: tuple[float, float] | None = None,
+    rng: Seed = None,
+) -> ConditionalFit:
+    """Estimate the density of y given x.
+
+    `selector` is a name, or an object with options such as `MH(iterations=20_000)`; the default is
+    `auto`. A named selector other than `auto`, or `bandwidth=(a, b)`, gives the estimator (1.6).
+    Rows with a missing value are dropped, and the fit's `notes` count them.
+    """
+    chosen = _kernel(kernel)
+    if bandwidth is not None:
+        if selector is not None:
+            raise InputError("give a selector or a bandwidth, not both")
+        selection = Selection(*_pair(bandwidth), "the user")
+        return ConditionalFit.plain(Sample.of(x, y), chosen, selection)
+    method = FAMILY.selectors.resolve("auto" if selector is None else selector)
+    if not isinstance(method, ConditionalSelector):
+        raise InputError(
+            f"{method.name} is an oracle: it needs the true density, so only studies run it"
+        )
+    return method.fit(Sample.of(x, y), chosen, generator(rng))
+
+
+def lscv_criterion(
+    x: ArrayLike,
+    y: ArrayLike,
+    bandwidth: tuple[float, float],
+    kernel: str | ConditionalKernel = "gaussian",
+) -> float:
+    """The textbook's (1/n) Σᵢ [∫ f̂₋ᵢ² dy − 2 f̂₋ᵢ(yᵢ | xᵢ)], with no correction for ties."""
+    return _textbook("lscv", Sample.of(x, y), bandwidth, kernel)
+
+
+def log_likelihood(
+    x: ArrayLike,
+    y: ArrayLike,
+    bandwidth: tuple[float, float],
+    kernel: str | ConditionalKernel = "gaussian",
+) -> float:
+    """The textbook's Σᵢ log f̂₋ᵢ(yᵢ | xᵢ), with no correction for ties."""
+    data = Sample.of(x, y)
+    return -data.n * _textbook("likelihood", data, bandwidth, kernel)
+
+
+def _textbook(name: Name, data: Sample, bandwidth: Any, kernel: str | ConditionalKernel) -> float:
+    points = Points.textbook(data.x - np.median(data.x), data.y - np.median(data.y))
+    a, b = np.array(_pair(bandwidth))[:, None]
+    return Criterion(name, points, _kernel(kernel)).grid(a, b, Effort.EXACT).item()
+
+
+def _kernel(choice: str | ConditionalKernel) -> ConditionalKernel:
+    kernel: ConditionalKernel = FAMILY.kernels.resolve(choice)
+    kernel.verify()
+    return kernel
+
+
+def _pair(bandwidth: Any) -> tuple[float, float]:
+    try:
+        a, b = map(float, bandwidth)
+    except (TypeError, ValueError):
+        raise InputError(f"bandwidth must be two numbers (a, b), not {bandwidth!r}") from None
+    if not (1e-100 < a < 1e100 and 1e-100 < b < 1e100):
+        raise InputError(f"bandwidths must be positive and finite, not ({a:g}, {b:g})")
+    return a, b

@@ -1,0 +1,130 @@
+"""The leave-one-out sums of `pair_sums`, in time linear in n, through `numerics.boxes`.
+
+Sums are taken over all rows, and what a row must leave out is subtracted: a weight rᵢ, all of it
+at yᵢ. The subtraction uses the same expansion as the sum, so their errors cancel.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from kcde_cli import progress
+from kcde_cli.arrays import Floats, Ints
+from kcde_cli.conditional.expansion import Accuracy, Expansion, expansions
+from kcde_cli.conditional.isolated import Neighbours
+from kcde_cli.conditional.kernels import ConditionalKernel
+from kcde_cli.conditional.ties import Points
+from kcde_cli.numerics.boxes import Axis, Cells, correlate, move
+
+
+class _Layout:
+    """The rows in cells, for one run of a and one of b."""
+
+    def __init__(self, points: Points, in_x: Expansion, in_y: Expansion) -> None:
+        self.points, self.in_x, self.in_y = points, in_x, in_y
+        x_axis = Axis.cut(points.x, in_x.width)
+        self.cells = Cells(x_axis, Axis.cut(points.y, in_y.width))
+        self.moments = self.cells.moments(points.count)
+        self.reached, self.sources = self.cells.sites.beside(x_axis, in_x.reach())
+        if points.tie_weight < 1:
+            self.levels = Cells(x_axis, Axis.groups(points.level))
+            self.level_moments = self.levels.moments(points.count)
+            sites = self.levels.sites
+            columns = x_axis.around(x_axis.boxes, in_x.reach())[sites.column]
+            self.level_sources = sites.find(columns, sites.row[:, None])
+
+    def smoothed_in_x(self, a: float) -> tuple[Floats, Floats, Floats]:
+        """The moments moved along x, then each row's rᵢ and its sum of the remaining weights."""
+        progress.step()
+        points, cells, matrices = self.points, self.cells, self.in_x.matrices(a)
+        moved = move(self.moments, self.sources, matrices)
+        itself = cells.forms(cells.x_basis, matrices[len(matrices) // 2], cells.x_basis)
+        removed = (points.count - points.own) * itself
+        if points.tie_weight < 1:
+            tied = self.levels.evaluate(move(self.level_moments, self.level_sources, matrices))
+            removed += (1 - points.tie_weight) * (tied - points.count * itself)
+        columns = self.reached.column_sums(moved[:, :, :1])
+        return moved, removed, cells.evaluate(columns[cells.sites.column]) - removed
+
+
+@dataclass(frozen=True)
+class BoxSums:
+    points: Points
+    kernel: ConditionalKernel
+    neighbours: Neighbours
+    accuracy: Accuracy
+
+    def _layouts(self, a: Floats, b: Floats) -> Iterator[tuple[slice, slice, _Layout]]:
+        for a_run, in_x in expansions(self.kernel, a, self.accuracy):
+            for b_run, in_y in expansions(self.kernel, b, self.accuracy):
+                yield a_run, b_run, _Layout(self.points, in_x, in_y)
+
+    def log_densities(self, a: Floats, b: Floats) -> Floats:
+        total = np.empty((len(a), len(b)))
+        count, peak, weak = self.points.count, self.kernel.peak, self.accuracy.weak
+        for a_run, b_run, layout in self._layouts(a, b):
+            cells, in_y = layout.cells, layout.in_y
+            sources = layout.reached.above_and_below(cells.sites, in_y.reach())
+            y_matrices = [in_y.matrices(h) for h in b[b_run]]
+            itself = [cells.forms(cells.y_basis, m[len(m) // 2], cells.y_basis) for m in y_matrices]
+            for i in range(a_run.start, a_run.stop):
+                moved, removed, weights = layout.smoothed_in_x(a[i])
+                moved = np.ascontiguousarray(moved.swapaxes(1, 2))
+                log_weights = self._logs(weights, weak * peak, a[i], None)
+                for j, matrices, own in zip(range(len(b))[b_run], y_matrices, itself, strict=True):
+                    sums = cells.evaluate(move(moved, sources, matrices).swapaxes(1, 2))
+                    logs = self._logs(sums - removed * own, weak * peak**2, a[i], b[j])
+                    total[i, j] = count @ (logs - log_weights) if logs.min() > -np.inf else -np.inf
+        return total
+
+    def _logs(self, sums: Floats, least: float, a: float, b: float | None) -> Floats:
+        logs, weak = np.log(np.maximum(sums, least)), np.flatnonzero(sums < least)
+        logs[weak] = self.neighbours.log_sums(weak, a, b)
+        return logs
+
+    def squares_and_densities(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
+        """Both sums are linear in the y kernel, so each a gives them for every b at once."""
+        squares, densities = np.empty((2, len(a), len(b)))
+        for a_run, b_run, layout in self._layouts(a, b):
+            cells, reached, in_y = layout.cells, layout.reached, layout.in_y
+            kernels = np.array([in_y.matrices(h) for h in b[b_run]])
+            convolved = np.array([in_y.matrices(h, convolved=True) for h in b[b_run]])
+            near, far = in_y.reach(), in_y.reach(convolved=True)
+            around_rows = reached.above_and_below(cells.sites, far)
+            around_reached = reached.above_and_below(reached, far)
+            x_basis, y_basis = cells.x_basis, cells.y_basis
+            for i in range(a_run.start, a_run.stop):
+                moved, removed, weights = layout.smoothed_in_x(a[i])
+                strong = weights >= self.accuracy.weak * self.kernel.peak
+                inverse = strong / np.where(strong, weights, 1.0)
+                once, twice = self.points.count * inverse, self.points.count * inverse**2
+
+                cross = around_rows[:, far - near : far + near + 1]
+                density = correlate(cells.moments(once), moved, cross)
+                density[near] -= cells.products(y_basis, once * removed, y_basis).sum(axis=0)
+                form = cells.sites.column_sums(cells.products(x_basis, twice, x_basis))
+                square = correlate(form[reached.column] @ moved, moved, around_reached)
+                square -= 2 * correlate(cells.moments(twice * removed), moved, around_rows)
+                square[far] += cells.products(y_basis, twice * removed**2, y_basis).sum(axis=0)
+
+                rest = self._weak_rows(np.flatnonzero(~strong), a[i], in_y)
+                squares[i, b_run] = np.tensordot(convolved, square + rest[0], 3)
+                densities[i, b_run] = np.tensordot(kernels, density, 3) + rest[1]
+        return squares, densities
+
+    def _weak_rows(self, rows: Ints, a: float, in_y: Expansion) -> tuple[Floats, Floats]:
+        """With exact weights. Each row is a column of its own, so its square is not quadratic."""
+        square, densities = np.zeros(1), np.zeros(len(in_y.bandwidths))
+        for pairs in self.neighbours.pairs(rows, a):
+            if not len(pairs.owner):
+                continue
+            weights = np.exp(pairs.log_weights - pairs.log_totals()[pairs.owner])
+            targets, y = pairs.rows[pairs.owner], self.points.y[pairs.sources]
+            count, dy2 = self.points.count[targets], (self.points.y[targets] - y) ** 2
+            densities += self.kernel.at_square(dy2, in_y.bandwidths[:, None]) @ (weights * count)
+            cells = Cells(Axis.groups(pairs.owner), Axis.cut(y, in_y.width))
+            moments = cells.moments(weights * np.sqrt(count))
+            around = cells.sites.above_and_below(cells.sites, in_y.reach(convolved=True))
+            square = square + correlate(moments, moments, around)
+        return square, densities

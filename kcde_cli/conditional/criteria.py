@@ -1,0 +1,88 @@
+"""The two cross-validation criteria on a grid of bandwidths. Lower is better for both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from kcde_cli.arrays import Floats
+from kcde_cli.conditional import expansion
+from kcde_cli.conditional.box_sums import BoxSums
+from kcde_cli.conditional.isolated import Neighbours
+from kcde_cli.conditional.kernels import ConditionalKernel
+from kcde_cli.conditional.pair_sums import PairSums
+from kcde_cli.conditional.ties import Points
+from kcde_cli.numerics.search import Loss
+
+Name = Literal["lscv", "likelihood"]
+
+FEW_ROWS = 256  # up to here, pair by pair is the fastest way for every kernel
+_EXACT_ROWS = 1500  # up to here, a search with a compact kernel ends on the exact criterion
+
+
+class Effort(Enum):
+    SCAN = "right enough to tell the valleys apart"
+    SEARCH = "exact, but for a compact kernel on many rows, whose edge is slightly blurred"
+    EXACT = "the formula, to 1e-6"
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """With f̂₋ᵢ the estimate (1.6) that leaves row i out, as `points` says:
+
+    - "lscv" is (1/n) Σᵢ [∫ f̂₋ᵢ(y | xᵢ)² dy − 2 f̂₋ᵢ(yᵢ | xᵢ)], the last formula of section 1.3.3.
+      A row with no neighbour in x adds nothing.
+    - "likelihood" is −(1/n) Σᵢ log f̂₋ᵢ(yᵢ | xᵢ), from (2.2), whose printed weights wrongly keep i
+      in their denominator.
+    """
+
+    name: Name
+    points: Points
+    kernel: ConditionalKernel
+
+    @property
+    def n(self) -> float:
+        return float(self.points.count.sum())
+
+    def is_exact(self, effort: Effort) -> bool:
+        """Whether a compact kernel's sums are taken pair by pair."""
+        most = {Effort.SCAN: FEW_ROWS, Effort.SEARCH: _EXACT_ROWS, Effort.EXACT: np.inf}[effort]
+        return len(self.points.x) <= (FEW_ROWS if self.kernel.smooth else most)
+
+    def grid(self, a: Floats, b: Floats, effort: Effort = Effort.SEARCH) -> Floats:
+        """len(a) × len(b), both sorted."""
+        sums, mass = self._sums(effort), self.points.lattice_mass(self.kernel, b)
+        if self.name == "likelihood":
+            return np.asarray(np.log(b * mass) - sums.log_densities(a, b) / self.n)
+        squares, densities = sums.squares_and_densities(a, b)
+        return (squares - 2 * densities / mass) / (self.n * b)
+
+    def loss(self, effort: Effort = Effort.SEARCH) -> Loss:
+        """As a function of (log a, log b) or, on one axis, of log h."""
+
+        def in_logs(axes: Sequence[Floats]) -> Floats:
+            a, b = np.exp(axes[0]), np.exp(axes[-1])
+            if len(axes) == 2:
+                return self.grid(a, b, effort)
+            # A few at a time, as only the diagonal is wanted.
+            runs = np.array_split(a, -(-len(a) // 5))
+            return np.concatenate([self.grid(h, h, effort).diagonal() for h in runs])
+
+        return in_logs
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self.points, self.kernel)
+
+    def _sums(self, effort: Effort) -> PairSums | BoxSums:
+        scan = effort is Effort.SCAN
+        if self.is_exact(effort):
+            return PairSums(self.points, self.kernel, self._neighbours, scan)
+        if self.kernel.smooth:
+            accuracy = expansion.SMOOTH_SCAN if scan else expansion.SMOOTH
+        else:
+            accuracy = expansion.COMPACT_SCAN if scan else expansion.COMPACT
+        return BoxSums(self.points, self.kernel, self._neighbours, accuracy)

@@ -1,0 +1,117 @@
+"""The leave-one-out sums, pair by pair: exact for any kernel, and the fastest on few rows.
+
+The x factor depends on a alone and the y factor on b alone, so a grid of bandwidths costs little
+more than its two edges, and matrix products do the rest.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kcde_cli.arrays import Floats
+from kcde_cli.conditional.bands import band, squared_distances
+from kcde_cli.conditional.isolated import Neighbours
+from kcde_cli.conditional.kernels import ConditionalKernel
+from kcde_cli.conditional.ties import Points
+from kcde_cli.numerics.boxes import slabs
+
+_UNDERFLOW = 1e-130
+
+
+@dataclass(frozen=True)
+class PairSums:
+    """Both methods give arrays of shape len(a) × len(b), and leave out the factor 1/b."""
+
+    points: Points
+    kernel: ConditionalKernel
+    neighbours: Neighbours
+    scan: bool  # a scan need not know just how bad a hopeless node is
+
+    def log_densities(self, a: Floats, b: Floats) -> Floats:
+        """Σᵢ log Σⱼ wᵢⱼ K((yᵢ − yⱼ)/b), with wᵢⱼ the leave-one-out weights."""
+        points, kernel, total = self.points, self.kernel, np.zeros((len(a), len(b)))
+        for rows, near in band(points.x, points.x, self._reach(a), 2**16 // max(len(a), len(b))):
+            dx2, shares, x_gap = self._x_distances(rows, near)
+            dy2 = squared_distances(points.y[rows], points.y[near])
+            dy2[dx2 == np.inf] = np.inf
+            y_gap = self._take_out_gap(dy2)
+            kx = kernel.at_square(dx2[:, None], a[:, None])
+            if shares is not None:
+                kx *= shares[:, None]
+            sums = kx @ kernel.at_square(dy2[:, None], b[:, None]).swapaxes(1, 2)
+            with np.errstate(divide="ignore"):
+                logs = np.log(sums)
+            if kernel.smooth:
+                logs -= y_gap[:, None, None] / (2 * b * b)
+            if kernel.smooth and not self.scan and sums.min() < _UNDERFLOW:
+                for i, j in np.argwhere((sums < _UNDERFLOW).any(axis=0)):
+                    lost = np.flatnonzero(sums[:, i, j] < _UNDERFLOW)
+                    exact = self.neighbours.log_sums(rows.start + lost, a[i], b[j])
+                    logs[lost, i, j] = exact + x_gap[lost] / (2 * a[i] ** 2)
+            count = points.count[rows]
+            total += np.einsum("r,rab->ab", count, logs)
+            total -= (count @ np.log(np.maximum(kx.sum(axis=2), 1e-300)))[:, None]
+        return total
+
+    def squares_and_densities(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
+        """Σᵢ Σⱼₖ wᵢⱼ wᵢₖ K∗K((yⱼ − yₖ)/b), and Σᵢ Σⱼ wᵢⱼ K((yᵢ − yⱼ)/b)."""
+        points, kernel = self.points, self.kernel
+        squares, densities = np.zeros((2, len(a), len(b)))
+        for rows, near in band(points.x, points.x, self._reach(a), 2**21 // len(a), 300):
+            dx2, shares, _ = self._x_distances(rows, near)
+            weights = kernel.at_square(dx2, a[:, None, None])
+            if shares is not None:
+                weights *= shares
+            root = np.sqrt(points.count[rows])[:, None]
+            weights *= root / np.maximum(weights.sum(axis=2, keepdims=True), 1e-300)
+            # Products of tiny weights would be subnormal numbers, which are slow.
+            if kernel.smooth:
+                weights[weights < 1e-30] = 0
+            y = points.y[near]
+            dy2 = squared_distances(points.y[rows], y)
+            for part in slabs(len(dy2), len(y) * len(b)):
+                ky = kernel.at_square(dy2[part], b[:, None, None]) * root[part]
+                densities += weights[:, part].reshape(len(a), -1) @ ky.reshape(len(b), -1).T
+            squares += self._squares(weights, y, b)
+        return squares, densities
+
+    def _squares(self, weights: Floats, y: Floats, b: Floats) -> Floats:
+        """In the order of y, only a band of each symmetric matrix WᵀW meets K∗K."""
+        order = np.argsort(y)
+        y, weights = y[order], weights.take(order, axis=2)
+        total = np.zeros((len(weights), len(b)))
+        for rows, near in band(y, y, 2 * self.kernel.radius * b[-1], 2**15, 48):
+            after = slice(rows.start, near.stop)
+            products = weights[:, :, rows].swapaxes(1, 2) @ weights[:, :, after]
+            products[:, :, rows.stop - rows.start :] *= 2
+            dy2 = squared_distances(y[rows], y[after]).ravel()
+            total += products.reshape(len(total), -1) @ self._convolved(dy2, b).T
+        return total
+
+    def _convolved(self, dy2: Floats, b: Floats) -> Floats:
+        parts = slabs(len(b), 4 * len(dy2))
+        return np.vstack([self.kernel.convolved_at_square(dy2, b[part, None]) for part in parts])
+
+    def _reach(self, a: Floats) -> float:
+        # Under a Gaussian, an outlier's best neighbour may be anywhere.
+        return np.inf if self.kernel.smooth else float(self.kernel.radius * a[-1])
+
+    def _x_distances(self, rows: slice, near: slice) -> tuple[Floats, Floats | None, Floats]:
+        """Squared distances, infinite for pairs left out; the shares; what was taken off a row."""
+        dx2 = squared_distances(self.points.x[rows], self.points.x[near])
+        targets = np.arange(rows.start, rows.stop)
+        if self.points.plain:
+            shares = None
+            dx2[targets - rows.start, targets - near.start] = np.inf
+        else:
+            shares = self.points.shares(targets[:, None], np.arange(near.start, near.stop))
+            dx2[shares == 0] = np.inf
+        return dx2, shares, self._take_out_gap(dx2)
+
+    def _take_out_gap(self, d2: Floats) -> Floats:
+        """A Gaussian only changes by a factor when a row's least d² is taken off, in place."""
+        if not self.kernel.smooth:
+            return np.zeros(len(d2))
+        gap = np.nan_to_num(d2.min(axis=1), posinf=0.0)
+        d2 -= gap[:, None]
+        return gap

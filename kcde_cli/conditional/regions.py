@@ -1,0 +1,105 @@
+"""Highest-density regions and modes, from the density on a fine grid at each x."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from kcde_cli.arrays import Floats
+from kcde_cli.conditional.kernels import ConditionalKernel
+from kcde_cli.conditional.mixture import Bumps, Mixture
+
+_STEPS = 10  # of the grid, in a standard deviation of the scaled kernel
+_PROMINENCE = 0.02  # a mode rises this share of the highest one above its surroundings
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The density and its integral at one x. Empty where they are undefined."""
+
+    y: Floats
+    pdf: Floats
+    cdf: Floats
+
+
+def curves(
+    mixture: Mixture, kernel: ConditionalKernel, x: Floats, neglected: float, with_cdf: bool
+) -> Iterator[Curve]:
+    """A curve for each x, on a grid that covers all but about `neglected` of the mass."""
+    for start in range(0, len(x), 256):
+        batch = x[start : start + 256]
+        grids = [_grid(mixture.bumps(at), kernel, neglected) for at in batch]
+        sizes = [len(grid) for grid in grids]
+        values = mixture.evaluate(np.concatenate(grids), np.repeat(batch, sizes), with_cdf)
+        for grid, part in zip(grids, np.split(values, np.cumsum(sizes)[:-1], axis=1), strict=True):
+            yield Curve(grid, *part)
+
+
+def _grid(terms: list[Bumps], kernel: ConditionalKernel, neglected: float) -> Floats:
+    """Even steps around the bumps, and nothing in the gaps between them."""
+    pieces: list[Floats] = [np.empty(0)]
+    for bumps in terms:
+        unit, origin = bumps.width * kernel.sd, bumps.centres[bumps.weights.argmax()]
+        cells, place = np.unique(np.floor((bumps.centres - origin) / unit), return_inverse=True)
+        mass = np.bincount(place, bumps.weights)
+        order = np.argsort(mass)
+        heavy = cells[order[np.cumsum(mass[order]) > neglected * mass.sum()]]
+        reach = int(min(kernel.radius / kernel.sd, np.sqrt(-2 * np.log(neglected)) + 1)) + 1
+        covered = np.unique(heavy[:, None] + np.arange(-reach, reach + 1))
+        pieces.append(origin + unit * (covered[:, None] + np.arange(_STEPS) / _STEPS).ravel())
+    return np.unique(np.concatenate(pieces))
+
+
+def highest_density(curve: Curve, level: float) -> Floats:
+    """k × 2: the ordered intervals where the density tops a threshold and that hold `level`."""
+    if not len(curve.y):
+        return np.empty((0, 2))
+    y, cdf = curve.y, curve.cdf
+    # A faint tilt lets the threshold cut through the flat tops that a box kernel makes.
+    pdf = curve.pdf * (1 - 1e-7 * np.abs(cdf - 0.5))
+    pdf[[0, -1]] = 0
+
+    def cut(threshold: float) -> tuple[Floats, float]:
+        left = np.flatnonzero(np.diff(pdf > threshold))
+        before, after = pdf[left], pdf[left + 1]
+        t = (threshold - before) / (after - before)
+        share = t * (before + threshold) / (before + after)  # of the step's mass
+        below = cdf[left] + share * (cdf[left + 1] - cdf[left])
+        return y[left] + t * (y[left + 1] - y[left]), float(below[1::2].sum() - below[::2].sum())
+
+    low, high = 0.0, float(pdf.max())
+    for _ in range(52):
+        ends, mass = cut((low + high) / 2)
+        if abs(mass - level) < 1e-6 * min(level, 1 - level):
+            return ends.reshape(-1, 2)
+        low, high = ((low + high) / 2, high) if mass > level else (low, (low + high) / 2)
+    return cut(low)[0].reshape(-1, 2)
+
+
+def modes(curve: Curve) -> Floats:
+    """The local maxima, highest first, without the ripples that single rows make."""
+    y, pdf = curve.y, curve.pdf
+    if not len(y):
+        return np.empty(0)
+    least = _PROMINENCE * pdf.max()
+    steps = np.diff(pdf)
+    changes = np.flatnonzero(np.abs(steps) > 1e-12 * pdf.max())
+    turns = np.flatnonzero((steps[changes[:-1]] > 0) & (steps[changes[1:]] < 0))
+    found = []
+    for first, last in zip(changes[turns] + 1, changes[turns + 1], strict=True):
+        height = pdf[first]
+        if height < least:
+            continue
+        # Of two equal peaks, the first counts as the higher.
+        left = np.flatnonzero(pdf[:first] >= height).max(initial=-1)
+        right = last + 1 + np.flatnonzero(pdf[last + 1 :] > height).min(initial=len(y))
+        if height - max(pdf[left + 1 : first + 1].min(), pdf[last:right].min()) >= least:
+            # Where the slope, linear between the two flanks, is zero.
+            flanks = np.array([first - 1, last])
+            slopes, at = (
+                steps[flanks] / (y[flanks + 1] - y[flanks]),
+                (y[flanks] + y[flanks + 1]) / 2,
+            )
+            share = slopes[0] / (slopes[0] - slopes[1]) if first == last else 0.5
+            found.append((-height, at[0] + share * (at[1] - at[0])))
+    return np.array([mode for _, mode in sorted(found)])

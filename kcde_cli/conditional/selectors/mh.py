@@ -1,0 +1,91 @@
+"""The thesis's selector: the posterior mean by Metropolis–Hastings, section 2.2.4."""
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from kcde_cli.arrays import Floats
+from kcde_cli.conditional.kernels import ConditionalKernel
+from kcde_cli.conditional.outliers import outlier_notes
+from kcde_cli.conditional.sample import Sample
+from kcde_cli.conditional.selection import Chain, Posterior, Selection
+from kcde_cli.conditional.selectors.base import described
+from kcde_cli.conditional.selectors.bayes import GammaPrior
+from kcde_cli.numerics.convergence import effective_size, split_rhat
+from kcde_cli.numerics.metropolis import run_chain
+from kcde_cli.numerics.tabulation import Table
+
+_MOST_RHAT, _LEAST_ESS = 1.05, 100
+
+
+class MH(GammaPrior):
+    """The posterior mean under Gamma priors, by Metropolis–Hastings."""
+
+    name = "mh"
+    iterations: int = Field(
+        default=10_000, ge=10, le=5_000_000, description="steps in all, shared among the chains"
+    )
+    burn_in: int | None = Field(
+        default=None, ge=0, description="how many of them are dropped; by default a fifth"
+    )
+    chains: int = Field(default=4, ge=1, le=1000, description="chains, from scattered starts")
+    target_acceptance: float | None = Field(
+        default=None, ge=0.1, le=0.9, description="τ of rule (2.5); 0.35, or 0.44 when a = b"
+    )
+
+    @property
+    def _lengths(self) -> tuple[int, int]:
+        """Each chain's steps and burn-in."""
+        burn_in = self.iterations // 5 if self.burn_in is None else self.burn_in
+        return self.iterations // self.chains, burn_in // self.chains
+
+    @model_validator(mode="after")
+    def _draws_remain(self) -> "MH":
+        if self._lengths[0] - self._lengths[1] < 4:
+            raise ValueError("iterations less burn_in must leave each chain at least 4 steps")
+        return self
+
+    def select(
+        self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
+    ) -> Selection:
+        tuning, table = self.posterior(data, kernel)
+        (steps, burn_in), read = self._lengths, table.reader()
+        scales = [table.summary(axis)[1] for axis in range(len(table.axes))]
+        target = self.target_acceptance or (0.44 if self.common else 0.35)
+        runs = [
+            run_chain(read, start.tolist(), scales, steps, burn_in, target, rng)
+            for start in _scattered(table, self.chains, rng)
+        ]
+        draws = np.array([run[0] for run in runs])[..., [0, -1]]
+        posterior, chain = summarised(draws, burn_in, float(np.mean([run[1] for run in runs])))
+        a, b = posterior.mean.tolist()
+        notes = outlier_notes(data, kernel, a, b)
+        if not chain.converged:
+            notes += (
+                f"the chains have not converged (R-hat {chain.rhat:.2f}, effective size "
+                f"{chain.ess:.0f}): raise the iterations, or use the selector bayes",
+            )
+        method = described("the posterior mean, by Metropolis–Hastings", tuning)
+        return Selection(a, b, method, posterior=posterior, chain=chain, notes=notes)
+
+
+def _scattered(table: Table, count: int, rng: np.random.Generator) -> Floats:
+    """Starts about twice as spread out as the posterior, and inside its support."""
+    weights = table.density**0.25
+    for axis in range(weights.ndim):
+        weights.swapaxes(0, axis)[[0, -1]] = 0
+    places = rng.choice(weights.size, count, p=weights.ravel() / weights.sum())
+    indices = np.unravel_index(places, weights.shape)
+    return np.column_stack([axis[i] for axis, i in zip(table.axes, indices, strict=True)])
+
+
+def summarised(draws: Floats, burn_in: int, acceptance: float) -> tuple[Posterior, Chain]:
+    """From chains × steps × (a, b)."""
+    kept = np.moveaxis(draws[:, burn_in:], 2, 0)
+    flat = kept.reshape(2, -1)
+    sd, sizes = flat.std(axis=1, ddof=1), np.array([effective_size(one) for one in kept])
+    rhat, ess = max(split_rhat(one) for one in kept), float(sizes.min())
+    converged = rhat < _MOST_RHAT and ess >= _LEAST_ESS
+    return (
+        Posterior(flat.mean(axis=1), sd, np.quantile(flat, [0.025, 0.975], axis=1).T),
+        Chain(draws, burn_in, acceptance, rhat, ess, sd / np.sqrt(sizes), converged),
+    )

@@ -1,0 +1,57 @@
+"""Random-walk Metropolis–Hastings on positive variables, section 2.2.4."""
+
+import math
+from collections.abc import Callable, Sequence
+from statistics import NormalDist
+
+import numpy as np
+
+from kcde_cli.arrays import Floats
+
+Point = Sequence[float]
+Proposal = Callable[[Point, Point, Point], tuple[Point, float]]
+
+_NORMAL = NormalDist()
+_FIRST_K = 20  # from k = 1, a rejection would make the step of rule (2.5) negative
+
+
+def truncated_normal(point: Point, steps: Point, uniforms: Point) -> tuple[Point, float]:
+    """A normal step cut at zero, and the log of its Hastings ratio Π Φ(h/γ) / Φ(h̃/γ)."""
+    proposed, log_ratio = [], 0.0
+    for value, step, uniform in zip(point, steps, uniforms, strict=True):
+        room = _NORMAL.cdf(value / step)
+        proposed.append(value - step * _NORMAL.inv_cdf(uniform * room))
+        log_ratio += math.log(room / _NORMAL.cdf(proposed[-1] / step))
+    return proposed, log_ratio
+
+
+def run_chain(
+    log_density: Callable[[Point], float],
+    start: Point,
+    scales: Point,
+    steps: int,
+    burn_in: int,
+    target_acceptance: float,
+    rng: np.random.Generator,
+    propose: Proposal = truncated_normal,
+) -> tuple[Floats, float]:
+    """The draws (steps × variables), and the acceptance rate after the burn-in.
+
+    One γ serves all variables, each in units of its scale. It adapts by (2.5) during the burn-in
+    only, so what follows is a true Markov chain.
+    """
+    point, current, gamma = start, log_density(start), 2.4 / math.sqrt(len(start))
+    draws, accepted = [], 0
+    for k, (*uniforms, coin) in enumerate(rng.uniform(1e-16, 1, (steps, len(start) + 1)).tolist()):
+        proposed, log_ratio = propose(point, [gamma * scale for scale in scales], uniforms)
+        candidate = log_density(proposed)
+        if accept := math.log(coin) < candidate - current + log_ratio:
+            point, current = proposed, candidate
+        if k >= burn_in:
+            accepted += accept
+        elif accept:
+            gamma += gamma / ((k + _FIRST_K) * target_acceptance)
+        else:
+            gamma -= gamma / ((k + _FIRST_K) * (1 - target_acceptance))
+        draws.append(point)
+    return np.array(draws), accepted / (steps - burn_in)
