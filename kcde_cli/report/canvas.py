@@ -30,7 +30,7 @@ _STYLE: dict[str, Any] = {
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
     "axes.formatter.useoffset": False,
-    "axes.formatter.limits": (-5, 8),
+    "axes.formatter.limits": (-4, 8),
     "legend.fontsize": 7.5,
     "legend.frameon": False,
     "lines.linewidth": 1.1,

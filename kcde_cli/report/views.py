@@ -12,7 +12,7 @@ def frame(values: Floats, slack: float = 0) -> tuple[float, float]:
 
     Values within `slack` of the bulk are never outliers.
     """
-    low, high = _central_range(values, 0.02)
+    low, high = _central_range(values, 0.04)
     reach = max(2 * (high - low), slack)
     kept = values[(values >= low - reach) & (values <= high + reach)] if reach else values
     return float(kept.min()), float(kept.max())
