@@ -6,7 +6,6 @@ import signal
 import sys
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -61,9 +60,8 @@ class LocalWorkers:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        # With neither psutil nor pgrep, loky warns that it can kill only the workers themselves.
-        with warnings.catch_warnings(action="ignore"):
-            self._executor.shutdown(kill_workers=True)
+        # This is why kcde depends on psutil: with neither it nor pgrep, loky hangs here.
+        self._executor.shutdown(kill_workers=True)
 
     def submit(self, task: Callable[..., Any], *arguments: Any) -> Future[Any]:
         future: Future[Any] = self._executor.submit(task, *arguments)
