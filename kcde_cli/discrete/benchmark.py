@@ -1,7 +1,6 @@
 """Models unlike the paper's, on which `auto` is measured."""
 
 from abc import abstractmethod
-from functools import cached_property
 from math import lgamma, log
 
 import numpy as np
@@ -15,6 +14,7 @@ from kcde_cli.discrete.models import (
     ProductModel,
     log_factorial,
     poisson,
+    remembered,
 )
 from kcde_cli.parts import Rows
 
@@ -93,7 +93,8 @@ class _Latent(DiscreteModel):
     def classes(self) -> tuple[Floats, Floats]:
         """The classes' weights, and each one's law for a column: classes × counts from 0."""
 
-    @cached_property
+    @property
+    @remembered
     def _classes(self) -> tuple[Floats, Floats]:
         weights, laws = self.classes()
         return weights / weights.sum(), laws

@@ -21,11 +21,14 @@ LOWEST_MODE = 0.05  # of the highest
 _LISTING_WORK = 3e8  # elementwise operations
 
 
-def worth_listing(estimate: Estimate, observed: Table) -> tuple[Ints, bool]:
+def worth_listing(
+    estimate: Estimate, observed: Table, ordered: Sequence[bool]
+) -> tuple[Ints, bool]:
     """Cells (d × P) for a table, and whether they are all the visible ones."""
     margins = [estimate.marginal([j]).grid() for j in range(len(estimate.supports))]
     for visible in VISIBLE:
-        runs = [np.flatnonzero(margin >= visible * margin.max()) for margin in margins]
+        floors = visible * np.array([margin.max() for margin in margins]) * ordered  # every level
+        runs = [np.flatnonzero(m >= floor) for m, floor in zip(margins, floors, strict=True)]
         columns = list(zip(estimate.supports, runs, observed.values, strict=True))
         if prod(int(support.widths[r].sum()) for support, r, _ in columns) <= MAX_LISTED:
             axes = [np.union1d(support.counts(r), seen) for support, r, seen in columns]

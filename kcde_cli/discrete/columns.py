@@ -39,12 +39,12 @@ def as_frame(rows: Any) -> pd.DataFrame:
     """A table of the rows. Columns without names are called x1, x2, …"""
     if isinstance(rows, pd.Series):
         rows = rows.to_frame()
+    if isinstance(rows, list | tuple) and len({_length(row) for row in rows}) > 1:
+        raise InputError("the rows differ in length")
     try:
         frame = pd.DataFrame(rows)
     except (TypeError, ValueError) as error:
         raise InputError(f"the rows must be n values or an n × d table: {error}") from None
-    if isinstance(rows, list | tuple) and len({_length(row) for row in rows[:10_000]}) > 1:
-        raise InputError("the rows differ in length")
     unnamed = list(frame.columns) == list(range(frame.shape[1]))
     names = [f"x{name + 1}" if unnamed else str(name) for name in frame.columns]
     if len(set(names)) < len(names):
@@ -53,7 +53,7 @@ def as_frame(rows: Any) -> pd.DataFrame:
 
 
 def _length(row: Any) -> int:
-    return len(row) if isinstance(row, list | tuple | np.ndarray) else -1
+    return len(row) if isinstance(row, (list, tuple, np.ndarray)) else -1
 
 
 def as_frequencies(frequencies: Any, rows: int) -> Floats:

@@ -104,7 +104,8 @@ class MassFit:
         keeps to observed cells, the most frequent, and `attrs["complete"]` is false.
         """
         kept = self._places(columns)
-        found, complete = cells.worth_listing(self._estimate.marginal(kept), self._observed(kept))
+        estimate, ordered = self._estimate.marginal(kept), [self.kernels[j].ordered for j in kept]
+        found, complete = cells.worth_listing(estimate, self._observed(kept), ordered)
         table = self._tabulate(kept, found)
         table.attrs["complete"] = complete
         return table

@@ -92,8 +92,10 @@ class LocalEstimate(Estimate):
         stands_for = self._sizes(runs)
         stands_for[drawn] = (guide[drawn] < floor) * self.guide.mass / (draws * guide[drawn])
         differences = (values - guide) * stands_for
-        self.sampled, self.mass_error = True, float(differences[drawn].std() * np.sqrt(draws))
-        self._largest_ratio = float((values / guide)[drawn].max())
+        ratios = (values / guide)[drawn]
+        self.sampled, self._largest_ratio = True, float(ratios.max())
+        # The second part stands for the cells that are too rare to be drawn at all.
+        self.mass_error = float(differences[drawn].std() * np.sqrt(draws) + ratios.std() / draws)
         self._sum_of_squares = float(values**2 @ stands_for)
         return [*self.guide.terms, self._list_of_cells(runs, differences)]
 

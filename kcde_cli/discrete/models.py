@@ -1,9 +1,10 @@
 """Known mass functions: the base of all models, and the paper's products of Poisson mixtures."""
 
 from abc import abstractmethod
-from functools import cached_property
+from collections.abc import Callable
+from functools import wraps
 from math import lgamma, prod
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -17,6 +18,23 @@ from kcde_cli.parts import Model, Rows
 
 _DRAWS = 20_000  # to find where a model lives, and to check its sampler
 
+M = TypeVar("M", bound=Model)
+T = TypeVar("T")
+
+
+def remembered(compute: Callable[[M], T]) -> Callable[[M], T]:
+    """Compute once for each model and options. The model itself stays small and comparable."""
+    results: dict[tuple[type, str], T] = {}
+
+    @wraps(compute)
+    def look_up(model: M) -> T:
+        key = type(model), repr(model.__dict__)
+        if key not in results:
+            results[key] = compute(model)
+        return results[key]
+
+    return look_up
+
 
 class DiscreteModel(Model):
     """A law on ℕᵈ. A model of your own needs only `name`, `sample` and `pmf`."""
@@ -29,7 +47,8 @@ class DiscreteModel(Model):
     def pmf(self, points: Ints) -> Floats:
         """The probability of each row of P × d counts."""
 
-    @cached_property
+    @property
+    @remembered
     def columns(self) -> tuple[str, ...]:
         d = np.size(self.sample(2, np.random.default_rng(0))) // 2
         return tuple(f"x{j + 1}" for j in range(d))
@@ -44,7 +63,8 @@ class DiscreteModel(Model):
         cells, masses = self._cells
         return float(masses @ estimate.at(cells)), float(masses @ masses)
 
-    @cached_property
+    @property
+    @remembered
     def _cells(self) -> tuple[Ints, Floats]:
         """The cells (d × P) with mass in a box well beyond a large sample, and their masses."""
         draws = self._draws(np.random.default_rng(0))
@@ -103,7 +123,8 @@ class ProductModel(DiscreteModel):
     def margin(self) -> tuple[Ints, Floats]:
         """Consecutive counts that hold all of a column's mass, and their probabilities."""
 
-    @cached_property
+    @property
+    @remembered
     def _margin(self) -> tuple[Ints, Floats]:
         return self.margin()
 

@@ -40,9 +40,10 @@ def one_factor(
 
 
 def _scores(margin: Margin) -> Floats:
-    """Each run's score, of mean 0 and variance 1 in the sample. Outliers are drawn in."""
+    """Each run's score, of mean 0 and variance 1 in the sample. An outlier's is 0."""
     if not isinstance(margin, CountMargin):
         return np.zeros(len(margin.support))
-    scores = margin.scale.scores.clip(-4, 4)
-    mean, spread = moments(scores[margin.seen], margin.shares)
-    return np.asarray(((scores - mean) / spread).clip(-5, 5) if spread > 1e-9 else 0 * scores)
+    scores, inside = margin.scale.scores, margin.scale.inside
+    shares = margin.shares * inside[margin.seen]
+    mean, spread = moments(scores[margin.seen], shares / shares.sum())
+    return np.where(inside & (spread > 1e-9), (scores - mean) / max(spread, 1e-9), 0).clip(-5, 5)

@@ -112,8 +112,9 @@ class Joint:
         return loose
 
     def _loss(self, candidate: Candidate) -> float:
-        """Minus the held-out log-likelihood of an even blend with independence, which is finite."""
-        return -float(self.rows.weights @ np.log(candidate.held_out + self.independent + 1e-300))
+        """Minus the held-out log-likelihood, which a little of independence keeps finite."""
+        floor = 0.1 * self.independent + 1e-300
+        return -float(self.rows.weights @ np.log(candidate.held_out + floor))
 
     def _smoothed(self, moves: Sequence[Moves]) -> Candidate:
         matrices = [move.held_out for move in moves]

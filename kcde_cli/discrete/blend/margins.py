@@ -32,7 +32,7 @@ class Moves:
 def ladder(loss: Callable[[float], float], step: float, widths: tuple[float, ...]) -> None:
     """Try the widths, and go on halving while that helps and the noise can still move a count."""
     losses, width = [loss(width) for width in widths], widths[-1]
-    while losses[-1] < min(losses[:-1]) and width / 2 > max(step / 2, NARROWEST):
+    while losses[-1] < min(losses[:-1]) and width / 2 > max(step / 6, NARROWEST):
         width /= 2
         losses.append(loss(width))
 
