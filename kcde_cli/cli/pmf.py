@@ -92,6 +92,7 @@ def pmf(
 
     counts = read_counts(data, request, dialect)
     data_options.show_notes(counts.notes)
+    declared = counts.rows.select_dtypes("category")
     with progress.shown("Fitting"):
         estimate = fit_pmf(
             counts.rows,
@@ -99,6 +100,7 @@ def pmf(
             "auto" if bandwidths else chooser,
             bandwidths or None,
             frequencies=counts.frequencies,
+            levels={name: column.cat.categories.tolist() for name, column in declared.items()},
             normalise=normalise,
             rng=seed,
         )

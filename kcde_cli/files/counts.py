@@ -10,7 +10,7 @@ import pandas as pd
 from kcde_cli.errors import InputError
 from kcde_cli.files.cells import Column, clean_label, is_number, mostly_numbers, read_labels
 from kcde_cli.files.data import DataFile, Dialect, naming
-from kcde_cli.files.frequencies import evident_frequency, read_frequencies
+from kcde_cli.files.frequencies import evident_frequency, name_row_labels, read_frequencies
 from kcde_cli.files.layout import folded
 
 _ROW_LABEL = re.compile(r"id|.*[_ .]id|index|rows?|rownames|obs|unnamed: 0")
@@ -43,6 +43,7 @@ def read_counts(source: str, request: Request, dialect: Dialect) -> Counts:
     with naming(source):
         stated = [request.frequency] if request.frequency else []
         file = DataFile(source, [*request.columns, *stated], dialect)
+        name_row_labels(file)
         chosen = [file.place(name) for name in request.columns]
         exact = [file.place(name) for name in request.labels]
         levels = {file.place(name): listed for name, listed in request.levels.items()}

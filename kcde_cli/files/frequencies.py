@@ -17,6 +17,14 @@ _COUNT = re.compile(r"n|n_?i|nb|nombre|counts?|occurrences|observed")
 _MARGIN = {"total", "totals", "totaux", "sum", "somme", "all", "ensemble"}
 
 
+def name_row_labels(file: DataFile) -> None:
+    """R and pandas write the cells of a one-way table as unnamed row names. Call them V1."""
+    names, labels = file.layout.names, [row[0] for row in file.layout.preview]
+    one_way = not names[0] and sum(map(bool, names)) == 1
+    if one_way and (_FREQUENCY.fullmatch(folded(max(names))) or not mostly_numbers(labels)):
+        names[0] = "V1" * any(labels)
+
+
 def evident_frequency(file: DataFile, variables: list[int], chosen: list[int]) -> int | None:
     """The column of frequencies, if there is one. A file that may have one is an error."""
     names, rows = file.layout.names, file.layout.preview
@@ -26,7 +34,7 @@ def evident_frequency(file: DataFile, variables: list[int], chosen: list[int]) -
     if not numeric:
         return None
     place = named[0] if named else numeric[-1]
-    # R and pandas write the cells of a one-way table as unnamed row names.
+    # As in a two-way table, whose rows are the levels of a variable without a name.
     unnamed_keys = not names[0] and not mostly_numbers([row[0] for row in rows]) and not chosen
     keys = [0] * unnamed_keys + [other for other in variables if other != place]
     if not keys or chosen == [place]:

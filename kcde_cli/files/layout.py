@@ -38,8 +38,8 @@ class Layout:
 
 
 def folded(name: str) -> str:
-    """What remains of a name without letter case, accents and repeated spaces."""
-    letters = unicodedata.normalize("NFKD", name.casefold())
+    """What remains of a name without letter case, accents, a comment sign and extra spaces."""
+    letters = unicodedata.normalize("NFKD", name.casefold().removeprefix("# "))
     return " ".join("".join(c for c in letters if not unicodedata.combining(c)).split())
 
 
@@ -64,14 +64,14 @@ def find_layout(
     records = _records(lines, separator)
     rows = [record for record in records if not is_remark(record.cells)]
     if not rows:
-        raise InputError("the file holds no data")
+        raise InputError("the file does not start with a table")
     if header_line == 0:
         width = max(len(row.cells) for row in rows)
         names = [f"V{place + 1}" for place in range(width)]
         return Layout(separator, names, 0, rows[0].first_line - 1, _padded(rows, width))
 
     if header_line is None:
-        header = _holding(records, wanted) or _first_below_titles(rows)
+        header = _holding(records, wanted) or _unasked_header(records, rows)
     elif on_line := [record for record in records if record.first_line == header_line]:
         header = on_line[0]
     else:
@@ -162,6 +162,16 @@ def _first_below_titles(rows: list[Record]) -> Record:
             if is_full(row) and could_be_names(row) and not could_be_names(below):
                 header = row
             break
+    return header
+
+
+def _unasked_header(records: list[Record], rows: list[Record]) -> Record:
+    """The header, when no wanted name points to it. `rows` are the records less the comments."""
+    header = _first_below_titles(rows)
+    above = records[max(records.index(header) - 1, 0)]
+    commented = above.cells[0].startswith("# ") and len(above.cells) == len(header.cells)
+    if commented and any(map(_is_numeric, header.cells)):
+        return above
     if all(_is_numeric(cell) for cell in header.cells if cell):
         raise InputError(
             f"line {header.first_line} holds numbers where the columns' names should be. Add "

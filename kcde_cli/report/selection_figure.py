@@ -33,9 +33,14 @@ def draw_surface(
             shades = [str(grey) for grey in np.linspace(0.45, 0.97, len(levels) - 1)]
             filled = axes.contourf(surface.a, surface.b, values.T, levels, colors=shades)
             axes.contour(filled, colors="0.25", linewidths=0.3, linestyles="-")
+        if values.count() < values.size:
+            axes.patch.set(hatch="xx", edgecolor="0.75")  # shows where the contours leave a hole
+            title += ": darker is better\n(hatched: zero likelihood)"
+        else:
+            title += ": darker is better"
         axes.plot(*bandwidth, **_CHOSEN)  # type: ignore[arg-type]
         a_title, b_title = _titles(names)
-        axes.set(title=f"{title}: darker is better", yscale="log", xlabel=a_title, ylabel=b_title)
+        axes.set(title=title, yscale="log", xlabel=a_title, ylabel=b_title)
         label_log_axis(axes, "y")
     label_log_axis(axes, "x")
 

@@ -36,6 +36,7 @@ def test_both_branches_are_shaded_and_not_the_space_between():
     assert [label.get_text() for label in drawn["ridges"].get_yticklabels()] == ["2.5", "7"]
 
 
+@pytest.mark.filterwarnings("ignore::kcde_cli.errors.EstimateWarning")
 @pytest.mark.parametrize("kernel", ["gaussian", "biweight"])
 def test_a_gap_is_blank_and_an_outlier_stays_off_the_axes(kernel):
     x, y = sample()

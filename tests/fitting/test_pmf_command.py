@@ -74,6 +74,7 @@ def test_names_and_labels_stay_text(kcde):
         ("k\n1\n2\n-3\n", [], "line 4, column 'k': '-3' is not a count"),
         ("k\n1\n2.5\n3\n", [], "line 3, column 'k': '2.5' is not a count"),
         (ANSWERS, ["--levels", "answer=yes,maybe"], "line 8, column 'answer': 'no' is not among"),
+        ("k\n1\n2\n2\n", ["--levels", "k=1,2,3", "--kernel", "binomial"], "needs dirdu"),
         (ANSWERS, ["--levels", "answer"], "--levels takes COL=A,B"),
         ("answer\nyes\nyes\nyes\n", [], "one level"),
         (ANSWERS, ["--kernel", "binomial"], "'yes' is not a count"),

@@ -49,6 +49,17 @@ def test_an_evident_frequency_table_is_read_as_one(read, name):
     assert read(f"{name};k\n12;0\n7;1\n1;4\n") == ({"k": [0, 1, 4]}, [12, 7, 1])
 
 
+def test_unnamed_row_names_can_be_the_cells_of_a_table(read):
+    assert read(",count\nu,3\nv,4\n") == ({"V1": ["u", "v"]}, [3, 4])
+    assert read(",Freq\n0,3\n1,4\n") == ({"V1": [0, 1]}, [3, 4])
+
+
+@pytest.mark.parametrize("columns", [[], ["# of kids", "pets"]])
+def test_a_header_may_look_like_a_comment(read, columns):
+    rows, _ = read("# of kids,pets\n1,0\n3,2\n1,0\n", columns=columns)
+    assert list(rows.values()) == [[1, 3, 1], [0, 2, 0]]
+
+
 def test_a_margin_of_a_table_keeps_its_frequencies(read):
     assert read(TWO_WAY, columns=["eye"]) == ({"eye": ["blue"] * 2 + ["grey"] * 2}, [3, 5, 2, 0])
 
