@@ -1,6 +1,7 @@
 """The registries of the conditional family."""
 
 from kcde_cli.conditional import kernels, models
+from kcde_cli.conditional.benchmark_models import BENCHMARK_MODELS
 from kcde_cli.conditional.selectors.amise import AmiseOracle
 from kcde_cli.conditional.selectors.base import ConditionalMethod
 from kcde_cli.conditional.selectors.bayes import Bayes
@@ -13,7 +14,7 @@ from kcde_cli.parts import Family, Registry
 
 FAMILY = Family(
     "conditional density",
-    Registry("model", models.ConditionalModel, [models.Model35, models.Model36]),
+    Registry("model", models.ConditionalModel, [models.Model35, models.Model36, *BENCHMARK_MODELS]),
     Registry(
         "kernel",
         kernels.ConditionalKernel,
