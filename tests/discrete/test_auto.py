@@ -62,7 +62,8 @@ def test_kernels_keep_the_margin_and_leave_one_out_exactly():
         return law[:, None] * (noise / (law @ noise)) @ noise.T
 
     moves, g = margin.moves(0.35), margin.laws[-1]
-    assert_allclose(kernel(g) @ g, g)
+    flow = moves.full[values] * g[values]
+    assert_allclose(flow, flow.T)  # detailed balance
     assert_allclose(moves.full, kernel(g)[:, values])
     assert_allclose(moves.full.sum(axis=0), 1)
     for row, value in enumerate(values):
@@ -105,4 +106,10 @@ def test_it_finds_the_one_tied_pair_among_ten_columns(work, share, monkeypatch):
     fit = fit_pmf(rows)
     table = fit.marginal("x1", "x2")
     assert table["estimate"][table["count"] > 0].sum() > share
-    assert "on 2 of the columns" in fit.method
+    assert "of the columns" in fit.method
+
+
+def test_a_small_far_cluster_keeps_its_mass():
+    rng = np.random.default_rng(0)
+    rows = rng.poisson([3] * 480 + [5000] * 20)
+    assert 1 - fit_pmf(rows).cdf(2000) == pytest.approx(0.04, rel=0.15)

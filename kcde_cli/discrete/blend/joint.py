@@ -17,7 +17,7 @@ from kcde_cli.discrete.support import cell_sizes
 from kcde_cli.discrete.table import Table
 
 CAUTION = 1.2  # as Margin.caution
-MAX_SQUARED = 2_000_000  # cells over which the squared error is summed
+MAX_SQUARED = 2_000_000  # cells over which the squared error is summed; fewer for a small table
 WORK = 1e8  # elementwise operations for one candidate's cross-validation
 MIN_HELD_OUT = 500  # rows
 INDEPENDENT = "independent margins"
@@ -41,7 +41,8 @@ class Joint:
         self, table: Table, margins: Sequence[Margin], n: int, rng: np.random.Generator
     ) -> None:
         self.table, self.margins = table, margins
-        self.squared = prod(len(margin.support) for margin in margins) <= MAX_SQUARED
+        cells = prod(len(margin.support) for margin in margins)
+        self.squared = cells <= min(MAX_SQUARED, 100_000 + 2_000 * len(table))
         self.sources, self.n, self.rows = table, n, table
         if not self.squared and pairs_cost(table) > 2 * WORK:
             if point_cost(table) > WORK / MIN_HELD_OUT:

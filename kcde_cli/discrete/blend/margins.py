@@ -15,9 +15,11 @@ from kcde_cli.arrays import Floats, Ints
 from kcde_cli.discrete.blend.scale import CountScale
 from kcde_cli.discrete.blend.weights import least_squares
 from kcde_cli.discrete.support import Support
+from kcde_cli.discrete.table import distinct
 
 WIDTHS = (0.7, 0.35, 0.175)  # of the noise, in standard deviations; always tried
 NARROWEST = 0.005
+_LATTICE = 0.8  # its spacing, in widths: fine enough to stand for the whole line
 RAW = "the observed frequencies"
 
 
@@ -150,12 +152,15 @@ class CountMargin(Margin):
         return np.asarray(reference * ((self._frequencies @ noise / (reference @ noise)) @ noise.T))
 
     def _noise(self, width: float) -> Floats:
-        """N(z | x), runs × nodes, on a lattice of z fine enough to stand for the whole line."""
+        """N(z | x), runs × nodes: those of a lattice of z that an observation can reach."""
         if width not in self._noises:
-            scores = self.scale.scores / (0.8 * width)
-            nodes = np.unique(np.rint(scores)[:, None] + np.arange(-4, 5))
-            noise = np.exp(-0.5 * (0.8 * (scores[:, None] - nodes)).clip(-15, 15) ** 2)
-            self._noises[width] = noise / noise.sum(axis=1, keepdims=True)
+            scores = self.scale.scores[:, None] / (_LATTICE * width)
+            nodes = np.rint(scores).astype(np.int64) + np.arange(-5, 6)
+            near = np.exp(-0.5 * (_LATTICE * (scores - nodes)) ** 2)
+            reached = Support.of(distinct(nodes[self.seen].ravel())[0])
+            noise = np.zeros((len(scores), len(reached) + 1))  # the last takes all other nodes
+            noise[np.arange(len(scores))[:, None], reached.locate(nodes)] = near
+            self._noises[width] = noise[:, :-1] / near.sum(axis=1, keepdims=True)
         return self._noises[width]
 
     def _box(self) -> Floats:
@@ -167,8 +172,8 @@ class CountMargin(Margin):
     def _reference(self) -> Floats:
         """The binomial, Poisson or negative binomial law with the data's mean μ and variance σ².
 
-        All three have r(x + 1) / r(x) = (x − (x − μ) μ/σ²) / (x + 1). One observation's worth of
-        mass is spread evenly, in case the data are nothing like them.
+        All three have r(x + 1) / r(x) = (x − (x − μ) μ/σ²) / (x + 1). Outliers keep their mass,
+        and one observation's worth is spread evenly, in case the data are nothing like this law.
         """
         x, inside, median = self.scale.offsets, self.scale.inside, self.scale.median
         total, first, second = (self._frequencies @ (inside * x ** np.arange(3)[:, None]).T).T
@@ -180,5 +185,5 @@ class CountMargin(Margin):
         logs = np.zeros_like(self._frequencies)
         logs[:, 1:] = np.cumsum(np.log1p(np.maximum(change, -0.999)) * np.diff(x), axis=1)
         laws = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -60)) * self.support.widths
-        even = 1 / (self.n + 1)
-        return np.asarray((1 - even) * laws / laws.sum(axis=1, keepdims=True) + even / len(x))
+        laws = laws * (total / laws.sum(axis=1))[:, None] + self._frequencies * ~inside
+        return np.asarray((self.n * laws + 1 / len(x)) / (self.n + 1))
