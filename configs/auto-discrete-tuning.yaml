@@ -1,4 +1,4 @@
-# `auto` against binomial LSCV, on the models that its constants were chosen on.
+# `auto` against binomial LSCV, on the half of the benchmark that was used in tuning it.
 models:
   - F1
   - {name: F1, dimension: 1, label: F1-1d}

@@ -106,7 +106,7 @@ def at_points(table: Table, matrices: Sequence[Matrix], points: Ints) -> Floats:
 
 
 def pairs_cost(table: Table) -> float:
-    """The work of `pair_weights`."""
+    """The work of a sum over all pairs of rows."""
     return min(grid_cost(table.shape, table.shape), _pair_cost_by_rows(table))
 
 
@@ -117,6 +117,11 @@ def _pair_cost_by_rows(table: Table) -> float:
 def pair_weights(table: Table, matrices: Sequence[Floats], j: int) -> Floats:
     """A, such that Σ A ∘ Mⱼ = Σₐ Σ_b wₐ w_b Πₖ Mₖ[yₐₖ, y_bₖ] whatever Mⱼ is. All are square."""
     size = table.shape[j]
+    if len(table.shape) == 2:
+        cells = assemble(
+            table.weights, table.index[j], table.index[1 - j], (size, table.shape[1 - j])
+        )
+        return np.asarray(cells @ (cells @ matrices[1 - j]).T).T
     if len(table.shape) == 1 or grid_cost(table.shape, table.shape) <= _pair_cost_by_rows(table):
         smoothed = on_grid(table.grid, [None if k == j else m for k, m in enumerate(matrices)])
         left, right = (g.swapaxes(0, j).reshape(size, -1) for g in (table.grid, smoothed))

@@ -80,6 +80,13 @@ def test_local_bayes_equals_quadrature(sample, kernel, prior):
     assert_allclose(fit.pmf(points), literal.estimate(formulas, rows, points, expected), rtol=1e-9)
 
 
+def test_criterion_on_a_sparse_table_of_many_values():
+    rows, h = np.random.default_rng(0).integers(0, 3000, (1500, 2)), [0.2, 0.5]
+    rows[:, 1] = rows[:, 0] + rows[:, 1] % 5
+    criterion = DiscreteLSCV.criterion(literal.counted(rows, "binomial"), h)
+    assert criterion == pytest.approx(literal.lscv([literal.binomial] * 2, rows, h), rel=1e-9)
+
+
 def test_local_bayes_is_zero_where_no_observation_reaches():
     fit = fit_pmf([[9, 1], [1, 9], [9, 9]], selector="local-bayes")
     assert fit.pmf([[1, 1], [500, 1]]).tolist() == [0, 0]

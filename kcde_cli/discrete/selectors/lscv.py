@@ -130,7 +130,7 @@ def _minimise(surface: Floats, axes: Sequence[Axis]) -> tuple[list[float], float
 
 def _refuse_if_too_large(data: Counts) -> None:
     data.need_two_rows()
-    if pairs_cost(data.table) * len(data.axes) > MAX_WORK:
+    if len(data.axes) > 2 and pairs_cost(data.table) * len(data.axes) > MAX_WORK:
         raise InputError(
             f"lscv cannot sum over the pairs of {len(data.table):,} distinct rows in "
             f"{len(data.axes)} columns; use the selector 'auto', or fewer columns"
