@@ -62,7 +62,7 @@ class BoxSums:
 
     def log_densities(self, a: Floats, b: Floats) -> Floats:
         total = np.empty((len(a), len(b)))
-        count, peak, weak = self.points.count, self.kernel.peak, self.accuracy.weak
+        stake, peak, weak = self.points.stake, self.kernel.peak, self.accuracy.weak
         for a_run, b_run, layout in self._layouts(a, b):
             cells, in_y = layout.cells, layout.in_y
             sources = layout.reached.above_and_below(cells.sites, in_y.reach())
@@ -75,7 +75,7 @@ class BoxSums:
                 for j, matrices, own in zip(range(len(b))[b_run], y_matrices, itself, strict=True):
                     sums = cells.evaluate(move(moved, sources, matrices).swapaxes(1, 2))
                     logs = self._logs(sums - removed * own, weak * peak**2, a[i], b[j])
-                    total[i, j] = count @ (logs - log_weights) if logs.min() > -np.inf else -np.inf
+                    total[i, j] = stake @ (logs - log_weights) if logs.min() > -np.inf else -np.inf
         return total
 
     def _logs(self, sums: Floats, least: float, a: float, b: float | None) -> Floats:
@@ -98,7 +98,7 @@ class BoxSums:
                 moved, removed, weights = layout.smoothed_in_x(a[i])
                 strong = weights >= self.accuracy.weak * self.kernel.peak
                 inverse = strong / np.where(strong, weights, 1.0)
-                once, twice = self.points.count * inverse, self.points.count * inverse**2
+                once, twice = self.points.stake * inverse, self.points.stake * inverse**2
 
                 cross = around_rows[:, far - near : far + near + 1]
                 density = correlate(cells.moments(once), moved, cross)
@@ -121,10 +121,10 @@ class BoxSums:
                 continue
             weights = np.exp(pairs.log_weights - pairs.log_totals()[pairs.owner])
             targets, y = pairs.rows[pairs.owner], self.points.y[pairs.sources]
-            count, dy2 = self.points.count[targets], (self.points.y[targets] - y) ** 2
-            densities += self.kernel.at_square(dy2, in_y.bandwidths[:, None]) @ (weights * count)
+            stake, dy2 = self.points.stake[targets], (self.points.y[targets] - y) ** 2
+            densities += self.kernel.at_square(dy2, in_y.bandwidths[:, None]) @ (weights * stake)
             cells = Cells(Axis.groups(pairs.owner), Axis.cut(y, in_y.width))
-            moments = cells.moments(weights * np.sqrt(count))
+            moments = cells.moments(weights * np.sqrt(stake))
             around = cells.sites.above_and_below(cells.sites, in_y.reach(convolved=True))
             square = square + correlate(moments, moments, around)
         return square, densities

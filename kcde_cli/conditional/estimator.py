@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.bands import band, squared_distances
+from kcde_cli.conditional.bands import band, gap_to_nearest, squared_distances
 from kcde_cli.conditional.expansion import FINE, Expansion
 from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.numerics.boxes import Axis, Cells, Sites, move, transfer
@@ -64,7 +64,7 @@ class Estimator:
         """Whether any row has weight at each x."""
         if self.kernel.smooth:
             return np.ones(len(x), dtype=bool)
-        return self.kernel.at_square(self._gap(self._not_too_far(x)) ** 2, self.a) > 0
+        return self.kernel.at_square(gap_to_nearest(self._not_too_far(x), self.x) ** 2, self.a) > 0
 
     def _boxes_pay(self, x: Floats) -> bool:
         return self.kernel.smooth and len(x) * len(self.x) > _FEW_PAIRS and len(self.x) > 60
@@ -76,11 +76,7 @@ class Estimator:
 
     def _reach(self, x: Floats, radius: float | None = None) -> Floats:
         reach = np.full(len(x), (radius or self.kernel.radius) * self.a)
-        return np.hypot(reach, self._gap(x)) if self.kernel.smooth else reach
-
-    def _gap(self, x: Floats) -> Floats:
-        after = np.searchsorted(self.x, x).clip(1, len(self.x) - 1)
-        return np.minimum(np.abs(self.x[after] - x), np.abs(self.x[after - 1] - x))
+        return np.hypot(reach, gap_to_nearest(x, self.x)) if self.kernel.smooth else reach
 
     def _weights(self, x: Floats, near: slice | np.ndarray) -> Floats:
         d2 = squared_distances(x, self.x[near])

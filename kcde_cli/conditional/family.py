@@ -3,6 +3,7 @@
 from kcde_cli.conditional import kernels, models
 from kcde_cli.conditional.benchmark_models import BENCHMARK_MODELS
 from kcde_cli.conditional.selectors.amise import AmiseOracle
+from kcde_cli.conditional.selectors.auto import Auto
 from kcde_cli.conditional.selectors.base import ConditionalMethod
 from kcde_cli.conditional.selectors.bayes import Bayes
 from kcde_cli.conditional.selectors.grid_aise import GridAise
@@ -32,6 +33,6 @@ FAMILY = Family(
     Registry(
         "selector",
         ConditionalMethod,
-        [LSCV, MLCV, MH, Bayes, RuleNormal, RuleUniform, GridAise, AmiseOracle],
+        [Auto, LSCV, MLCV, MH, Bayes, RuleNormal, RuleUniform, GridAise, AmiseOracle],
     ),
 )

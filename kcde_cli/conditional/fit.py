@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from kcde_cli.arrays import Floats, Ints, Seed, generator
 from kcde_cli.conditional import regions
+from kcde_cli.conditional.bands import gap_to_nearest
 from kcde_cli.conditional.estimator import Estimator
 from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.mixture import Mixture, Term
@@ -17,7 +19,7 @@ from kcde_cli.conditional.selection import Selection
 from kcde_cli.errors import EstimateWarning, InputError
 from kcde_cli.numerics.roots import invert
 
-_MARGIN = 0.1  # share of the range of x beyond which an estimate is called an extrapolation
+_FAR = 0.1  # an x this share of the range away from every row is an extrapolation
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -93,15 +95,12 @@ class ConditionalFit:
         """The shortest set that holds `level`: k × 2 ordered intervals, or a list for many x."""
         if not 0 < level < 1:
             raise InputError(f"the level of a region must be between 0 and 1, not {level}")
-        curves = regions.curves(self.mixture, self.kernel, self._given(x), (1 - level) / 50, True)
-        found = [regions.highest_density(curve, level) for curve in curves]
-        return found if np.ndim(x) else found[0]
+        find = partial(regions.highest_density, level=level)
+        return self._from_curves(find, x, (1 - level) / 50, with_cdf=True)
 
     def modes(self, x: ArrayLike) -> Any:
         """The peaks of the density, highest first; a list of them for many x."""
-        curves = regions.curves(self.mixture, self.kernel, self._given(x), 1e-3, False)
-        found = [regions.modes(curve) for curve in curves]
-        return found if np.ndim(x) else found[0]
+        return self._from_curves(regions.modes, x, 1e-3, with_cdf=False)
 
     def sample(
         self, x: ArrayLike, size: int | tuple[int, ...] | None = None, rng: Seed = None
@@ -118,32 +117,44 @@ class ConditionalFit:
 
     def caveat(self, x: float) -> str | None:
         """Why the estimate at x is undefined or should not be trusted, if so."""
-        if self._undefined(np.array([x]))[0]:
+        at, first, last = np.array([x]), self.x[0], self.x[-1]
+        if not self._defined(at)[0]:
             return (
                 f"the estimate is undefined at x = {x:g}: the {self.kernel.name} kernel reaches no "
-                "row from there; a Gaussian kernel or a larger a would"
+                "row from there, as the Gaussian kernel would"
             )
-        if self._outside(np.array([x]))[0]:
-            return (
-                f"x = {x:g} is an extrapolation: the data run from {self.x[0]:g} to {self.x[-1]:g}"
-            )
-        return None
+        if not self._far(at)[0]:
+            return None
+        if first < x < last:
+            return f"x = {x:g} is an extrapolation: it lies in a wide gap between rows"
+        return f"x = {x:g} is an extrapolation: the data run from {first:g} to {last:g}"
 
-    def _outside(self, x: Floats) -> Any:
-        margin = _MARGIN * (self.x[-1] - self.x[0])
-        return (x < self.x[0] - margin) | (x > self.x[-1] + margin)
+    def _far(self, x: Floats) -> Any:
+        inside = (self.x[0] < x) & (x < self.x[-1])
+        chance_gaps = np.where(inside, max(1, 40 / self.n), 1)  # few rows leave gaps by chance
+        return gap_to_nearest(x, self.x) > _FAR * np.ptp(self.x[[0, -1]]) * chance_gaps
 
-    def _undefined(self, x: Floats) -> Any:
-        return np.any([~term.estimator.reaches(x) for term in self.mixture.terms], axis=0)
+    def _defined(self, x: Floats) -> Any:
+        """A trend would bridge any gap, but a compact kernel is a wish to stay near the rows."""
+        bridged = not self.kernel.smooth and self.mixture.terms[0].trend is not None
+        return self.mixture.reaches(x) & ~(bridged & self._far(x))
 
-    def _given(self, x: ArrayLike, depth: int = 3) -> Floats:
-        at = _numbers(x).ravel()
-        if np.isnan(at).any():
-            raise InputError("x must be a number, not NaN")
-        doubtful = np.append(at[self._undefined(at)], at[self._outside(at)])
+    def _warn(self, x: Floats, depth: int) -> Any:
+        """Warn of the first doubtful x, and say where the estimate is defined."""
+        defined = self._defined(x)
+        doubtful = np.append(x[~defined], x[self._far(x)])
         if len(doubtful):
             warnings.warn(str(self.caveat(doubtful[0])), EstimateWarning, stacklevel=depth)
-        return at
+        return defined
+
+    def _from_curves(self, find: Any, x: ArrayLike, neglected: float, with_cdf: bool) -> Any:
+        """Call a function of the whole density at each x."""
+        at = _numbers(x).ravel()
+        defined = ~np.isnan(at)
+        defined[defined] = self._warn(at[defined], depth=4)
+        curves = regions.curves(self.mixture, self.kernel, at[defined], neglected, with_cdf)
+        found = [find(next(curves) if known else regions.UNDEFINED) for known in defined]
+        return found if np.ndim(x) else found[0]
 
     def _each(self, function: Any, *arguments: ArrayLike) -> Any:
         """Call a function of flat arrays, the last being x, where no argument is missing."""
@@ -156,9 +167,10 @@ class ConditionalFit:
                 f"shapes {shapes} do not broadcast; for a grid, give x[:, None]"
             ) from None
         known, values = ~np.isnan(arrays).any(axis=0), np.full(arrays[0].shape, np.nan)
+        known = np.array(known)  # not a scalar, which could not be assigned to
+        known[known] = self._warn(arrays[-1][known], depth=4)
         if known.any():
-            *others, x = (array[known] for array in arrays)
-            values[known] = function(*others, self._given(x, depth=4))
+            values[known] = function(*(array[known] for array in arrays))
         return values[()]
 
     def _quantile(self, p: Floats, x: Floats) -> Floats:
@@ -167,7 +179,7 @@ class ConditionalFit:
             for i in np.flatnonzero(~inner):
                 side, terms = np.sign(quantiles[i]), self.mixture.bumps(x[i])
                 ends = [(side * t.centres).max() + self.kernel.radius * t.width for t in terms]
-                quantiles[i] = side * max(ends, default=np.nan)
+                quantiles[i] = side * max(ends)
         p, x = p[inner], x[inner]
 
         def slope_and_value(y: Floats, problems: Ints) -> Floats:
@@ -185,16 +197,14 @@ class ConditionalFit:
         distinct, place = np.unique(x, return_inverse=True)
         if len(distinct) > 200:  # the weights of so many x cost more than inverting the CDF
             return self._quantile(rng.uniform(1e-12, 1, len(x)), x)
-        draws = np.full(len(x), np.nan)
+        draws = np.empty(len(x))
         for i, at in enumerate(distinct):
-            if terms := self.mixture.bumps(at):
-                weights = np.concatenate([bumps.weights for bumps in terms])
-                centres = np.concatenate([bumps.centres for bumps in terms])
-                widths = np.concatenate([np.full(len(t.centres), t.width) for t in terms])
-                picks = rng.choice(len(weights), (place == i).sum(), p=weights / weights.sum())
-                draws[place == i] = centres[picks] + widths[picks] * self.kernel.draw(
-                    len(picks), rng
-                )
+            terms, here = self.mixture.bumps(at), place == i
+            weights = np.concatenate([bumps.weights for bumps in terms])
+            centres = np.concatenate([bumps.centres for bumps in terms])
+            widths = np.concatenate([np.full(len(bumps.centres), bumps.width) for bumps in terms])
+            picks = rng.choice(len(weights), here.sum(), p=weights / weights.sum())
+            draws[here] = centres[picks] + widths[picks] * self.kernel.draw(len(picks), rng)
         return draws
 
 

@@ -80,9 +80,9 @@ def _look_up(table: Floats, fraction: Floats) -> Floats:
     position = np.minimum(fraction, 1.0) * _KNOTS
     knot = position.astype(np.intp)
     position -= knot
-    position *= np.diff(table, append=table[-1]).take(knot)
-    position += table.take(knot)
-    return position
+    below = table.take(knot, mode="clip")
+    position *= table[1:].take(knot, mode="clip") - below
+    return position + below
 
 
 @cache

@@ -13,26 +13,33 @@ from kcde_cli.conditional.estimator import Estimator
 
 @dataclass(frozen=True, eq=False)
 class Trend:
-    """The location and scale of y as functions of x: linear between knots, constant beyond."""
+    """A change of variables, (x, y) → (position(x), (y − location(x)) / scale(x)).
+
+    The three functions are linear between knots, and constant beyond.
+    """
 
     knots: Floats
+    position: Floats
     location: Floats
     scale: Floats
 
-    def __call__(self, x: Floats) -> tuple[Floats, Floats]:
-        return np.interp(x, self.knots, self.location), np.interp(x, self.knots, self.scale)
-
-
-NO_TREND = Trend(np.zeros(1), np.zeros(1), np.ones(1))
+    def __call__(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        curves = (self.position, self.location, self.scale)
+        position, location, scale = (np.interp(x, self.knots, curve) for curve in curves)
+        return position, location, scale
 
 
 @dataclass(frozen=True)
 class Term:
-    """An estimate of the density of (y − location(x)) / scale(x)."""
+    """An estimate in the variables of a trend, or in the data's own."""
 
     estimator: Estimator
-    trend: Trend = NO_TREND
+    trend: Trend | None = None
     weight: float = 1.0
+
+    def variables(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        """Position, location and scale."""
+        return self.trend(x) if self.trend else (x, np.zeros(len(x)), np.ones(len(x)))
 
 
 @dataclass(frozen=True)
@@ -48,12 +55,16 @@ class Bumps:
 class Mixture:
     terms: tuple[Term, ...]
 
+    def reaches(self, x: Floats) -> np.ndarray:
+        """Whether every term has a row within reach of each x."""
+        return np.all([t.estimator.reaches(t.variables(x)[0]) for t in self.terms], axis=0)
+
     def evaluate(self, y: Floats, x: Floats, with_cdf: bool) -> Floats:
         """2 × len(y): the density and, if asked for, the distribution function."""
         values = np.zeros((2, len(x)))
         for term in self.terms:
-            location, scale = term.trend(x)
-            part = term.estimator.evaluate((y - location) / scale, x, with_cdf)
+            position, location, scale = term.variables(x)
+            part = term.estimator.evaluate((y - location) / scale, position, with_cdf)
             part[0] /= scale
             values += term.weight * part
         return values
@@ -61,18 +72,16 @@ class Mixture:
     def mean(self, x: Floats) -> Floats:
         means = np.zeros(len(x))
         for term in self.terms:
-            location, scale = term.trend(x)
-            means += term.weight * (location + scale * term.estimator.mean(x))
+            position, location, scale = term.variables(x)
+            means += term.weight * (location + scale * term.estimator.mean(position))
         return means
 
     def bumps(self, x: float) -> list[Bumps]:
-        """One for each term; none where the density is undefined."""
+        """One for each term, at an x that they all reach."""
         found = []
         for term in self.terms:
-            (location,), (scale,) = term.trend(np.array([x]))
-            centres, weights = term.estimator.bumps(x)
-            if not len(centres):
-                return []
+            (position,), (location,), (scale,) = term.variables(np.array([x]))
+            centres, weights = term.estimator.bumps(position)
             found.append(
                 Bumps(location + scale * centres, term.weight * weights, scale * term.estimator.b)
             )

@@ -48,9 +48,9 @@ class PairSums:
                     lost = np.flatnonzero(sums[:, i, j] < _UNDERFLOW)
                     exact = self.neighbours.log_sums(rows.start + lost, a[i], b[j])
                     logs[lost, i, j] = exact + x_gap[lost] / (2 * a[i] ** 2)
-            count = points.count[rows]
-            total += np.einsum("r,rab->ab", count, logs)
-            total -= (count @ np.log(np.maximum(kx.sum(axis=2), 1e-300)))[:, None]
+            stake = points.stake[rows]
+            total += np.einsum("r,rab->ab", stake, logs)
+            total -= (stake @ np.log(np.maximum(kx.sum(axis=2), 1e-300)))[:, None]
         return total
 
     def squares_and_densities(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
@@ -62,7 +62,7 @@ class PairSums:
             weights = kernel.at_square(dx2, a[:, None, None])
             if shares is not None:
                 weights *= shares
-            root = np.sqrt(points.count[rows])[:, None]
+            root = np.sqrt(points.stake[rows])[:, None]
             weights *= root / np.maximum(weights.sum(axis=2, keepdims=True), 1e-300)
             # Products of tiny weights would be subnormal numbers, which are slow.
             if kernel.smooth:
@@ -112,6 +112,7 @@ class PairSums:
         """A Gaussian only changes by a factor when a row's least d² is taken off, in place."""
         if not self.kernel.smooth:
             return np.zeros(len(d2))
-        gap = np.nan_to_num(d2.min(axis=1), posinf=0.0)
+        gap = d2.min(axis=1)
+        gap[gap == np.inf] = 0
         d2 -= gap[:, None]
         return gap

@@ -22,6 +22,9 @@ class Curve:
     cdf: Floats
 
 
+UNDEFINED = Curve(np.empty(0), np.empty(0), np.empty(0))
+
+
 def curves(
     mixture: Mixture, kernel: ConditionalKernel, x: Floats, neglected: float, with_cdf: bool
 ) -> Iterator[Curve]:
@@ -37,7 +40,7 @@ def curves(
 
 def _grid(terms: list[Bumps], kernel: ConditionalKernel, neglected: float) -> Floats:
     """Even steps around the bumps, and nothing in the gaps between them."""
-    pieces: list[Floats] = [np.empty(0)]
+    pieces = []
     for bumps in terms:
         unit, origin = bumps.width * kernel.sd, bumps.centres[bumps.weights.argmax()]
         cells, place = np.unique(np.floor((bumps.centres - origin) / unit), return_inverse=True)

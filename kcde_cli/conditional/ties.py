@@ -5,7 +5,8 @@ to zero, and are weighted down to what the adjacent values of y suggest. Without
 the textbook's leave-one-out.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Points:
     y: Floats
     count: Floats  # copies of the row
     own: Floats  # weight kept at the row's own place once it and its copies are left out
+    stake: Floats  # weight of the row's own loss in a criterion
     level: Ints  # rank of its y among the distinct ones
     tie_weight: float = 1.0  # of a row with the same y and another x
     x_step: float = 0.0  # resolution of the values; 0 without ties
@@ -29,7 +31,7 @@ class Points:
     @staticmethod
     def textbook(x: Floats, y: Floats) -> "Points":
         """Leave out one row at a time, whatever the ties. x is sorted."""
-        return Points(x, y, np.ones(len(x)), np.zeros(len(x)), np.arange(len(x)))
+        return Points(x, y, np.ones(len(x)), np.zeros(len(x)), np.ones(len(x)), np.arange(len(x)))
 
     @staticmethod
     def corrected(x: Floats, y: Floats) -> "Points":
@@ -46,14 +48,30 @@ class Points:
         tie_weight = min(1.0, count @ other_x / (2 * count @ tied)) if tied.any() else 1.0
         copy_weight = min(1.0, 2 * count @ (count - 1) / (count @ same_x)) if same_x.any() else 0.0
         own = copy_weight * same_x / 2
-        return Points(
-            xs[keys // stride], ys[level], count * 1.0, own, level, tie_weight, x_step, y_step
-        )
+        x, y, copies = xs[keys // stride], ys[level], count.astype(float)
+        return Points(x, y, copies, own, copies, level, tie_weight, x_step, y_step)
 
-    @property
+    def without_heaps(self) -> "Points":
+        """With each heap's rows weighted down to about what the adjacent values of y hold."""
+        totals = np.bincount(self.level, self.count)
+        padded = np.pad(totals, 1, mode="reflect")
+        usual = (padded[:-2] + padded[2:]) / 2
+        kept = np.where(totals > 2 * usual + 3 * totals.min(), usual / totals, 1.0)[self.level]
+        count = self.count * kept
+        return replace(self, count=count, own=self.own * kept, stake=count, tie_weight=1.0)
+
+    def thinned(self, most: int) -> "Points":
+        """At most so many rows, spread evenly over x."""
+        rows = np.unique(
+            np.linspace(0, len(self.x) - 1, min(most, len(self.x))).round().astype(int)
+        )
+        arrays = ("x", "y", "count", "own", "stake", "level")
+        return replace(self, **{name: getattr(self, name)[rows] for name in arrays})
+
+    @cached_property
     def plain(self) -> bool:
         """Whether every other row has weight 1."""
-        return self.tie_weight == 1 and self.count.max() == 1
+        return self.tie_weight == 1 and bool((self.count == 1).all()) and not self.own.any()
 
     def shares(self, targets: Ints, sources: Ints) -> Floats:
         """The weight of each source in each target's estimate. The indices broadcast."""

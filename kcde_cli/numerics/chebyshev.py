@@ -38,6 +38,11 @@ class Window:
         ends = zip(axes, self.low, self.high, strict=True)
         return self._at(values, [2 * (axis - low) / (high - low) - 1 for axis, low, high in ends])
 
+    def coarsened(self, values: Floats) -> Floats:
+        """The interpolant at the nodes, less its highest degree: a yardstick for its error."""
+        keep = chebvander(chebpts2(self.size), self.size - 2) @ _to_coefficients(self.size)[:-1]
+        return _along_each_axis([keep] * values.ndim, values)
+
     def error(self, values: Floats) -> float:
         """An estimate of the interpolation error: the size of the highest coefficients."""
         matrices = [_to_coefficients(self.size)] * values.ndim
@@ -51,7 +56,7 @@ class Window:
         """Where each of a batch of interpolants is least (batch × axes), and its value there."""
         batch, dimension = len(values), len(self.low)
         best, half, steps = np.zeros((batch, dimension)), 1.0, np.linspace(-1, 1, 17)
-        for _ in range(9):
+        for _ in range(7):
             units = (best.T[:, :, None] + half * steps).clip(-1, 1)
             fine = self._at(values, list(units)).reshape(batch, -1)
             places = np.unravel_index(fine.argmin(axis=1), (len(steps),) * dimension)

@@ -5,7 +5,7 @@ infinite. Every search is deterministic, and stays inside its bounds.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -46,11 +46,12 @@ class Found:
     value: float
     step: Floats  # the distance to its farther neighbour on each axis
     rise: float  # how much worse the worst finite neighbour is
+    slope: float  # the same for the gentler side of the steeper axis, so ignoring jumps
 
 
 def around(loss: Loss, point: Floats, step: float) -> Found:
     """A start for `zoom` that no grid has found."""
-    return Found(point, loss(list(point[:, None])).item(), np.full(len(point), step), 0.0)
+    return Found(point, loss(list(point[:, None])).item(), np.full(len(point), step), 0.0, np.inf)
 
 
 def local_minima(axes: Sequence[Floats], values: Floats, most: int) -> list[Found]:
@@ -65,8 +66,11 @@ def local_minima(axes: Sequence[Floats], values: Floats, most: int) -> list[Foun
         near = [axis[max(i - 1, 0) : i + 2] for axis, i in zip(axes, place, strict=True)]
         point = np.array([axis[i] for axis, i in zip(axes, place, strict=True)])
         step = np.array([np.diff(nodes).max(initial=0) for nodes in near])
-        worst = patches[place][np.isfinite(patches[place])].max()
-        found.append(Found(point, float(values[place]), step, float(worst - values[place])))
+        rises = patches[place] - values[place]
+        lines = [rises] if rises.ndim == 1 else [rises[1], rises[:, 1]]
+        sides = [line[(line > 0) & (line < np.inf)] for line in lines]
+        slope = max((side.min() for side in sides if len(side)), default=np.inf)
+        found.append(Found(point, values[place], step, rises[rises < np.inf].max(), slope))
     return found
 
 
@@ -101,11 +105,11 @@ def explore(loss: Loss, start: Floats, bounds: Bounds, margin: Callable[[float],
     return point
 
 
-def polish(loss: Loss, start: Floats, bounds: Bounds, half: float = 0.15) -> tuple[Floats, float]:
+def polish(loss: Loss, start: Floats, bounds: Bounds, half: float = 0.25) -> tuple[Floats, float]:
     """Go to the nearest minimum of a smooth loss, through interpolants on a moving window."""
     point, halves = bounds.clip(start), np.full(len(start), half)
     for _ in range(_MAX_MOVES):
-        window = Window(bounds.clip(point - halves), bounds.clip(point + halves), 5)
+        window = Window(bounds.clip(point - halves), bounds.clip(point + halves), 6)
         points, values = window.minima(loss(window.axes())[None])
         moved, point = np.abs(points[0] - point), points[0]
         if (halves == half).all() and not bounds.presses(point, window.low, window.high, 1e-6):
@@ -125,7 +129,7 @@ def zoom(
     for _ in range(_MAX_MOVES):
         best = candidates[0]
         candidates = [found for found in candidates if found.value <= best.value + found.rise / 2]
-        if 0 < best.rise < tolerance or best.step.max() < 1e-6:
+        if best.slope < tolerance or best.step.max() < 1e-6:
             break
         finer: list[Found] = []
         for found in candidates[:most]:
@@ -133,7 +137,7 @@ def zoom(
             low, high = np.array([(axis[0], axis[-1]) for axis in axes]).T
             for new in local_minima(axes, loss(axes), most):
                 if new.value < found.value and bounds.presses(new.point, low, high, 0):
-                    new = Found(new.point, new.value, found.step, new.rise)  # still moving
+                    new = replace(new, step=found.step, slope=np.inf)  # still moving
                 if not any((np.abs(new.point - old.point) < new.step).all() for old in finer):
                     finer.append(new)
         candidates = sorted(finer, key=lambda found: found.value) or [best]

@@ -15,8 +15,8 @@ from kcde_cli.arrays import Floats
 from kcde_cli.numerics.chebyshev import Window
 from kcde_cli.numerics.search import Bounds, Loss
 
-_DEPTH = 13.0  # the table ends where the log-density is this far under its peak
-_TOLERANCE = 0.02  # of a smooth log-density's interpolant, by a cautious estimate
+_DEPTH = 12.0  # the table ends where the log-density is this far under its peak
+_TOLERANCE = 0.015  # share of the mass that the interpolant's highest degree may move
 
 
 @dataclass(frozen=True)
@@ -62,15 +62,16 @@ class Table:
 
 def tabulate(energy: Loss, start: Floats, half: float, bounds: Bounds, smooth: bool) -> Table:
     """Tabulate exp(−energy), the density of the variables' logs, from start ± half outwards."""
-    window, values = _enclose(energy, start, half, bounds)
+    low, high, axes, values = _enclose(energy, start, half, bounds)
     if smooth:
-        while window.error(values) > _TOLERANCE and window.size < 30:
-            window = Window(window.low, window.high, window.size * 3 // 2)
+        for size in (9, 13, 19, 28):
+            window = Window(low, high, size)
             values = energy(window.axes())
-        axes = list(np.linspace(window.low, window.high, 161).T)
+            if _doubt(window, values) < _TOLERANCE:
+                break
+        axes = list(np.linspace(low, high, 161).T)
         values = window.interpolate(values, axes)
     else:
-        axes = window.axes()
         for size in (24, 40) if len(start) == 2 else (40, 100):
             axes = [_respaced(axes, values, axis, size) for axis in range(len(axes))]
             values = energy(axes)
@@ -79,24 +80,50 @@ def tabulate(energy: Loss, start: Floats, half: float, bounds: Bounds, smooth: b
     return Table([np.exp(axis) for axis in axes], np.exp(logs - logs.max()))
 
 
-def _enclose(energy: Loss, start: Floats, half: float, bounds: Bounds) -> tuple[Window, Floats]:
-    """Grow and trim a window until it just holds the mass."""
+def _doubt(window: Window, values: Floats) -> float:
+    """The total variation between the interpolated density and that of one degree less."""
+    axes = list(np.linspace(window.low, window.high, 41).T)
+    energies = [window.interpolate(v, axes) for v in (values, window.coarsened(values))]
+    full, coarse = (np.exp(energy.min() - energy) for energy in energies)
+    return float(np.abs(full / full.sum() - coarse / coarse.sum()).sum() / 2)
+
+
+def _enclose(
+    energy: Loss, start: Floats, half: float, bounds: Bounds
+) -> tuple[Floats, Floats, list[Floats], Floats]:
+    """Grow and trim a grid until it holds the mass. Gives the ends of the mass, and the grid."""
     low, high = bounds.clip(start - half), bounds.clip(start + half)
     for _ in range(60):
-        window = Window(low.copy(), high.copy(), 8)
-        values, settled = energy(window.axes()), True
-        heavy = values <= values.min() + _DEPTH
-        for axis, nodes in enumerate(window.axes()):
-            used = np.flatnonzero(np.moveaxis(heavy, axis, 0).reshape(len(nodes), -1).any(axis=1))
-            width = nodes[-1] - nodes[0]
-            padded = np.concatenate([[nodes[0] - width / 2], nodes, [nodes[-1] + width / 2]])
-            ends = padded[[used[0], used[-1] + 2]].clip(bounds.low[axis], bounds.high[axis])
-            grows = ends[0] < nodes[0] - 1e-9 or ends[1] > nodes[-1] + 1e-9
-            if grows or ends[1] - ends[0] < 0.6 * width:
-                low[axis], high[axis], settled = *ends, False
-        if settled:
+        axes = list(np.linspace(low, high, 7).T)
+        values, width = energy(axes), high - low
+        ends = np.transpose([_ends(axes[axis], values, axis) for axis in range(len(axes))])
+        new_low, new_high = bounds.clip(ends)
+        grows = (new_low < low - 1e-9) | (new_high > high + 1e-9)
+        if not grows.any() and (new_high - new_low > width / 2).all():
             break
-    return window, values
+        # A margin, so that the next grid is unlikely to have to grow again.
+        margin = (new_high - new_low) / 12
+        low, high = bounds.clip(new_low - margin), bounds.clip(new_high + margin)
+    return new_low, new_high, axes, values
+
+
+def _ends(nodes: Floats, values: Floats, axis: int) -> tuple[float, float]:
+    """Where the density along one axis falls to its cut-off; beyond the nodes if it has yet to."""
+    profile = np.moveaxis(values, axis, 0).reshape(len(nodes), -1).min(axis=1)
+    # On this scale a normal density's flanks are straight, and the cut-off is 1.
+    depth, step = np.sqrt((profile - profile.min()) / _DEPTH), nodes[1] - nodes[0]
+    first, last = np.flatnonzero(depth <= 1)[[0, -1]]
+
+    def steps_out(inside: int, outside: int) -> float:
+        if not 0 <= outside < len(nodes):
+            return 3.0 if depth[inside] < 0.5 else 1.0
+        if depth[outside] > 3:  # a wall, or a peak that the grid has not resolved
+            return 1.0
+        return min(1.0, 0.15 + (1 - depth[inside]) / (depth[outside] - depth[inside]))
+
+    return nodes[first] - step * steps_out(first, first - 1), nodes[last] + step * steps_out(
+        last, last + 1
+    )
 
 
 def _respaced(axes: Sequence[Floats], values: Floats, axis: int, size: int) -> Floats:

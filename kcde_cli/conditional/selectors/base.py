@@ -47,9 +47,9 @@ class ConditionalSelector(ConditionalMethod):
         rows: Rows,
         rng: np.random.Generator,
     ) -> Measures:
-        selection = self.fit(Sample.of(*rows.T), kernel, rng).selection
-        measures = scored(model, kernel, rows, selection.a, selection.b)
-        if chain := selection.chain:
+        fit = self.fit(Sample.of(*rows.T), kernel, rng)
+        measures = scored(model, kernel, rows, *fit.bandwidth)
+        if chain := fit.selection.chain:
             measures |= {"acceptance": chain.acceptance, "rhat": chain.rhat, "ess": chain.ess}
             measures["converged"] = float(chain.converged)
         return measures

@@ -57,6 +57,10 @@ class GammaPrior(ConditionalSelector):
         low = np.where(tied | (data.n > 50), bounds.low, bounds.low - 5)
         bounds = Bounds(low, np.maximum(bounds.high, np.log(scales * (3 * shapes + 30))))
         start = np.minimum(tuning.valley(), np.log(scales * (shapes + 3)))
+        while np.isinf(
+            energy(list(start[:, None])).item()
+        ):  # a compact kernel must reach every row
+            start = start + 0.2
         return tuning, tabulate(energy, start, 3.5 * data.n ** (-1 / 4), bounds, kernel.smooth)
 
 

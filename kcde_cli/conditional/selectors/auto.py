@@ -1,0 +1,181 @@
+"""The default: smooth what a trend leaves of y, and average by cross-validation.
+
+A candidate is a trend (none, the mean, or the mean and the spread) with an estimate of what is
+left: (1.6) at some (a, b), or a normal density. Each gets a weight that grows exponentially with
+its LSCV score. docs/auto.md explains the choices.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kcde_cli.arrays import Floats
+from kcde_cli.conditional.aise import Aise
+from kcde_cli.conditional.criteria import Criterion
+from kcde_cli.conditional.estimator import Estimator
+from kcde_cli.conditional.fit import ConditionalFit
+from kcde_cli.conditional.kernels import ConditionalKernel, Gaussian
+from kcde_cli.conditional.mixture import Mixture, Term
+from kcde_cli.conditional.models import ConditionalModel, normal_pdf
+from kcde_cli.conditional.sample import Sample
+from kcde_cli.conditional.selection import Selection
+from kcde_cli.conditional.selectors.base import ConditionalSelector
+from kcde_cli.conditional.ties import Points
+from kcde_cli.conditional.trends import Detrended, detrended, independent_rows
+from kcde_cli.parts import Measures, Rows
+
+_FLAT = 100.0  # an a under which all rows weigh the same; positions have a spread of about 1
+_A_STEP, _B_STEP = 1.6, 1.4
+_TEMPERATURE = 2.0
+_LEAST_WEIGHT = 0.02  # a lighter term is not worth its time
+_MOST_ROWS = 100_000  # that score the candidates
+
+
+class Auto(ConditionalSelector):
+    """The default: a cross-validated blend of estimates that follow y's mean and spread."""
+
+    name = "auto"
+
+    def select(
+        self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
+    ) -> Selection:
+        return self.fit(data, kernel, rng).selection
+
+    def fit(
+        self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
+    ) -> ConditionalFit:
+        # A trend would smear a point mass along its curve.
+        continuous = data.point_mass is None
+        points = Points.corrected(data.continuous.x, data.continuous.y).without_heaps()
+        n = independent_rows(points)
+        scores = [_Scores(version, n, points.floors) for version in detrended(points, continuous)]
+        for one in scores:
+            while one.best > max(other.best for other in scores) / 2 and one.extend():
+                pass
+        parts = _weighted(scores, with_normal=continuous and kernel.smooth)
+        mixture = Mixture(tuple(part.term(data, kernel) for part in parts))
+        return ConditionalFit(data, kernel, _selection(parts, kernel), mixture)
+
+    def replicate(
+        self,
+        model: ConditionalModel,
+        kernel: ConditionalKernel,
+        rows: Rows,
+        rng: np.random.Generator,
+    ) -> Measures:
+        fit = self.fit(Sample.of(*rows.T), kernel, rng)
+        return {"a": fit.selection.a, "b": fit.selection.b, "ise": Aise(model, rows).of(fit.pdf)}
+
+
+class _Scores:
+    """Minus the LSCV of one trend's candidates, in the units of a density of y."""
+
+    def __init__(self, version: Detrended, n: float, floors: tuple[float, float]) -> None:
+        self.version, points = version, version.points.thinned(_MOST_ROWS)
+        self.n = n * points.count.sum() / version.points.count.sum()
+        self.shrink = (self.n / n) ** (1 / 6)  # carries bandwidths from these rows to all
+        self._criterion = Criterion("lscv", points, Gaussian())
+        gap = float(np.median(np.diff(np.unique(points.x))))
+        self._least_a = max(0.3 * gap, 1e-4)
+        self._least_b = max(floors[1] / float(np.median(version.scales)) / self.shrink, 1e-4)
+        steps = np.arange(int(np.log(self.n) / 3 / np.log(_A_STEP)) + 4)
+        self.a = np.unique(np.append(np.maximum(1.3 / _A_STEP**steps, self._least_a), _FLAT))
+        rule = self.n ** (-1 / 6)
+        self.b = np.unique(np.maximum(rule * _B_STEP ** np.arange(-5.0, 3), self._least_b))
+        self.values = -self._criterion.grid(self.a, self.b)
+        self.normal, self.normal_score = _normal(points)
+
+    @property
+    def best(self) -> float:
+        return float(self.values.max())
+
+    def extend(self) -> bool:
+        """Add smaller bandwidths if the best candidate is at an edge."""
+        i, j = np.unravel_index(self.values.argmax(), self.values.shape)
+        if i == 0 and self.a[0] > self._least_a:
+            more = np.unique(np.maximum(self.a[0] / _A_STEP ** np.arange(1, 3), self._least_a))
+            self.values = np.vstack([-self._criterion.grid(more, self.b), self.values])
+            self.a = np.append(more, self.a)
+        elif j == 0 and self.b[0] > self._least_b:
+            more = np.unique(np.maximum(self.b[0] / _B_STEP ** np.arange(1, 3), self._least_b))
+            self.values = np.hstack([-self._criterion.grid(self.a, more), self.values])
+            self.b = np.append(more, self.b)
+        else:
+            return False
+        return True
+
+
+def _normal(points: Points) -> tuple[tuple[float, float], float]:
+    """The mean and sd of the residuals, with far ones reined in, and that density's score."""
+    n, reined = points.count.sum(), points.y.clip(-4, 4)
+    mean = points.count @ reined / n
+    variance = max(points.count @ (reined - mean) ** 2 / n, 1e-12)
+    share = np.maximum(points.count - points.own, 1) / n  # of the rows left out
+    means = mean - (reined - mean) * share / (1 - share)
+    variances = (variance - share * (reined - mean) ** 2 / (1 - share)) / (1 - share)
+    sds = np.sqrt(np.maximum(variances, variance / 4))
+    scores = 2 * normal_pdf(points.y, means, sds) - 1 / (2 * np.sqrt(np.pi) * sds)
+    return (float(mean), float(np.sqrt(variance))), float(points.stake @ scores / n)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A term of the blend, with bandwidths in the trend's variables."""
+
+    version: Detrended
+    weight: float
+    a: float
+    b: float
+    normal_mean: float | None = None
+
+    def term(self, data: Sample, kernel: ConditionalKernel) -> Term:
+        trend = self.version.trend
+        if self.normal_mean is not None:  # a normal density is one bump, the same at every x
+            x, y = np.array([0.0, 1.0]), np.full(2, self.normal_mean)
+        else:
+            x, location, scale = trend(data.x)
+            y = (data.y - location) / scale
+        estimator = Estimator(x, y, kernel, self.a / kernel.sd, self.b / kernel.sd)
+        return Term(estimator, trend, self.weight)
+
+
+def _weighted(scores: list[_Scores], with_normal: bool) -> list[_Part]:
+    """A trend's kernel candidates merge into one term, at their mean bandwidths."""
+    best = max(max(one.best, one.normal_score if with_normal else -np.inf) for one in scores)
+
+    def weight(score: Floats | float) -> Floats:
+        return np.asarray(np.exp(scores[0].n * (score - best) / (_TEMPERATURE * abs(best))))
+
+    parts = []
+    for one in scores:
+        weights = weight(one.values) + 1e-300
+        a = weights.sum() / (weights.sum(axis=1) @ (1 / one.a))
+        b = np.exp(weights.sum(axis=0) @ np.log(one.b) / weights.sum())
+        parts.append(_Part(one.version, weights.sum(), a * one.shrink, b * one.shrink))
+        if with_normal:
+            mean, sd = one.normal
+            parts.append(_Part(one.version, NP * float(weight(one.normal_score)), _FLAT, sd, mean))
+    kept = [part for part in parts if part.weight > _LEAST_WEIGHT * sum(p.weight for p in parts)]
+    total = sum(part.weight for part in kept)
+    return sorted(
+        (replace(p, weight=float(p.weight / total)) for p in kept), key=lambda p: -p.weight
+    )
+
+
+def _selection(parts: list[_Part], kernel: ConditionalKernel) -> Selection:
+    """Typical bandwidths in the data's units, and the blend in a line."""
+    trend, weights = parts[0].version.trend, np.array([part.weight for part in parts])
+    x_unit = np.median(np.diff(trend.knots) / np.diff(trend.position))
+    a = x_unit / (weights @ [1 / part.a for part in parts])
+    b = np.exp(weights @ np.log([part.b * np.median(part.version.scales) for part in parts]))
+    shares = [
+        f"{part.weight:.0%} {'kernel' if part.normal_mean is None else 'normal'} with "
+        f"{part.version.removed} taken out"
+        for part in parts
+    ]
+    return Selection(
+        float(a / kernel.sd), float(b / kernel.sd), f"auto, which blends {', '.join(shares)}"
+    )
+
+
+NP = 1.0
