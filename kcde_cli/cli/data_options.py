@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kcde_cli import progress
 from kcde_cli.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
@@ -144,7 +145,7 @@ def save_plot(path: Path, draw: "Callable[[], Figure]") -> None:
     """Draw a figure and write it in the format that the name ends in."""
     from kcde_cli.report.canvas import render, styled
 
-    with styled():
+    with styled(), progress.shown("Drawing"):
         content, notes = render(draw(), path.suffix[1:].lower())
     path.write_bytes(content)
     show_notes(notes)

@@ -1,6 +1,6 @@
 """The picture of a conditional fit: regions, stacked densities, and how (a, b) was chosen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from kcde_cli import progress
 from kcde_cli.arrays import Floats, generator
 from kcde_cli.conditional.fit import ConditionalFit
 from kcde_cli.report import views
@@ -15,7 +16,6 @@ from kcde_cli.report.canvas import DARK, INK, LIGHT, WIDTH, short
 from kcde_cli.report.selection_figure import draw_chain, draw_surface
 
 _MOST_POINTS = 4000  # more would hide the regions
-_COLUMNS = 140
 _RIDGES = 12
 
 
@@ -49,13 +49,15 @@ def fit_figure(
 
 def _draw_regions(axes: Axes, fit: ConditionalFit, shades: dict[float, str]) -> None:
     (left, right), (bottom, top) = views.frame(fit.x), views.frame(fit.y)
-    xs = np.linspace(left, right, _COLUMNS)
+    # Each column may cost a pass over the rows, so a large sample gets fewer.
+    xs = np.linspace(left, right, int(np.clip(30_000_000 // fit.n, 50, 140)))
     half_step = (xs[1] - xs[0]) / 2
     # Far from every row, a Gaussian kernel still gives an estimate, but not one worth drawing.
-    near = np.abs(views.nearest(fit.x, xs) - xs) <= max(3 * fit.bandwidth[0], 2 * half_step)
+    reach = np.clip(3 * fit.bandwidth[0], 2 * half_step, (right - left) / 8)
+    near = np.abs(views.nearest(fit.x, xs) - xs) <= reach
     shown = []
     for level, shade in shades.items():
-        found = iter(fit.hdr(level, xs[near]))
+        found = _regions(fit, level, xs[near])
         regions = [next(found) if is_near else np.empty((0, 2)) for is_near in near]
         shown += regions
         _fill_bands(axes, xs, regions, half_step, shade)
@@ -64,7 +66,7 @@ def _draw_regions(axes: Axes, fit: ConditionalFit, shades: dict[float, str]) -> 
     drawn = generator(None).permutation(inside)[:_MOST_POINTS]
     size = float(np.clip(45 / np.sqrt(len(drawn)), 1.1, 3))
     axes.plot(fit.x[drawn], fit.y[drawn], "o", color="black", ms=size, mew=0, alpha=0.55)
-    median = np.full(_COLUMNS, np.nan)
+    median = np.full(len(xs), np.nan)
     median[near] = fit.quantile(0.5, xs[near])
     (line,) = axes.plot(xs, median, color=INK, label="median")
 
@@ -74,6 +76,12 @@ def _draw_regions(axes: Axes, fit: ConditionalFit, shades: dict[float, str]) -> 
     keys = [Patch(color=shade, label=f"{100 * level:g}%") for level, shade in shades.items()]
     axes.legend(handles=[*keys, line], loc="upper left", ncols=3, borderaxespad=0.1)
     _space_ticks(axes)
+
+
+def _regions(fit: ConditionalFit, level: float, xs: Floats) -> Iterator[Floats]:
+    for start in range(0, len(xs), 10):
+        progress.step()
+        yield from fit.hdr(level, xs[start : start + 10])
 
 
 def _y_range(fit: ConditionalFit, regions: list[Floats]) -> tuple[float, float]:

@@ -38,7 +38,7 @@ def draw_surface(
             title += ": darker is better\n(hatched: zero likelihood)"
         else:
             title += ": darker is better"
-        axes.plot(*bandwidth, **_CHOSEN)  # type: ignore[arg-type]
+        axes.plot(*bandwidth, clip_on=False, **_CHOSEN)  # type: ignore[arg-type]
         a_title, b_title = _titles(names)
         axes.set(title=title, yscale="log", xlabel=a_title, ylabel=b_title)
         label_log_axis(axes, "y")
@@ -74,7 +74,7 @@ def draw_chain(
     else:
         thinned = kept[:: 1 + len(kept) // _MOST_DRAWS]
         posterior_axes.plot(*thinned.T, "o", color=INK, ms=2, mew=0, alpha=0.3)
-        posterior_axes.plot(*bandwidth, **_CHOSEN)  # type: ignore[arg-type]
+        posterior_axes.plot(*bandwidth, clip_on=False, **_CHOSEN)  # type: ignore[arg-type]
         a_title, b_title = _titles(names)
         posterior_axes.set(xlabel=a_title, ylabel=b_title)
     posterior_axes.locator_params(axis="x", nbins=5)
