@@ -3,19 +3,16 @@
 AISE = Δ/n Σᵢ Σⱼ [f̂(y′ⱼ | xᵢ) − f(y′ⱼ | xᵢ)]², with y′ the model's grid and Δ its step.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.bands import band, squared_distances
-from kcde_cli.conditional.expansion import FINE, expansions
 from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.models import ConditionalModel
-from kcde_cli.numerics.boxes import Axis, Cells, move
 
 _MAX_NUMBERS = 2**22  # in an array of rows × bandwidths × grid points
-_FEW_ROWS = 120  # up to here, summing pair by pair is the faster way for the Gaussian too
 
 
 class Aise:
@@ -27,6 +24,7 @@ class Aise:
         self._scale = float(step) / len(rows)
         truth = model.pdf(self._grid[None, :], self._x[:, None])
         self._truth = np.broadcast_to(truth, (len(rows), len(self._grid)))
+        self._truth_squared = np.square(self._truth).sum()
 
     def of(self, pdf: Callable[[Floats, Floats], Floats]) -> float:
         """The loss of any estimate pdf(y, x)."""
@@ -44,13 +42,15 @@ class Aise:
         bumps = kernel.at_square(squared_distances(self._y, self._grid)[:, None], widths) / widths
         # Which of the bumps' bandwidths go with each a.
         partners = [slice(i, i + 1) if b is None else slice(None) for i in range(len(a))]
-        by_boxes = kernel.smooth and len(self._x) > _FEW_ROWS
-        errors = (self._by_boxes if by_boxes else self._by_pairs)(kernel, a, bumps, partners)
-        return np.array(list(errors)).reshape(len(a), *np.shape(b)) * self._scale
+        if kernel.smooth and len(self._lattice(a[0])[1]) < min(len(self._x) / 1.5, 1000):
+            totals = [self._by_lattice(h, bumps[:, p]) for h, p in zip(a, partners, strict=True)]
+        else:
+            totals = list(self._by_pairs(kernel, a, bumps, partners))
+        return np.reshape(totals, (len(a), *np.shape(b))) * self._scale
 
     def _by_pairs(
         self, kernel: ConditionalKernel, a: Floats, bumps: Floats, partners: list[slice]
-    ) -> Iterator[Floats]:
+    ) -> Floats:
         totals = np.zeros((len(a), bumps[0, partners[0]].shape[0]))
         for rows, near in band(self._x, self._x, kernel.radius * a[-1], 2**17):
             d2 = squared_distances(self._x[rows], self._x[near])
@@ -65,27 +65,22 @@ class Aise:
                 errors = errors.reshape(len(d2), -1, len(self._grid))
                 errors -= self._truth[rows, None]
                 totals[i] += np.einsum("rbg,rbg->b", errors, errors)
-        return iter(totals)
+        return totals
 
-    def _by_boxes(
-        self, kernel: ConditionalKernel, a: Floats, bumps: Floats, partners: list[slice]
-    ) -> Iterator[Floats]:
-        """In a box the estimate is a polynomial in x, so the loss is a quadratic form in it."""
-        ones, points = np.ones(len(self._x)), len(self._grid)
-        centred, constant = self._x - np.median(self._x), np.square(self._truth).sum()
-        for run, expansion in expansions(kernel, a, FINE):
-            axis = Axis.cut(centred, expansion.width)
-            cells = Cells(axis, Axis.groups(np.zeros_like(axis.index)))
-            sources, basis = axis.around(axis.boxes, expansion.reach()), cells.x_basis
-            counts, truth = cells.moments(ones), cells.pack(self._truth)
-            moments = cells.products(basis, ones, cells.pack(bumps.reshape(len(ones), -1)))
-            moments = moments.reshape(*moments.shape[:2], -1, points)
-            for h, partner in zip(a[run], partners[run], strict=True):
-                matrices = expansion.matrices(h)
-                inverse = 1 / cells.evaluate(move(counts, sources, matrices))
-                chosen = moments[:, :, partner].reshape(*moments.shape[:2], -1)
-                sums = move(chosen, sources, matrices)
-                form = cells.products(basis, inverse**2, basis) @ sums
-                shape = (*sums.shape[:2], -1, points)
-                form = form.reshape(shape) - 2 * cells.products(basis, inverse, truth)[:, :, None]
-                yield np.einsum("ctbg,ctbg->b", sums.reshape(shape), form) + constant
+    def _lattice(self, a: float) -> tuple[Floats, Floats]:
+        """The rows in bandwidths, with wide gaps narrowed, and the lattice that spans them."""
+        rows = np.append(0, np.cumsum(np.minimum(np.diff(self._x) / a, 9)))
+        return rows, np.arange(-3, rows[-1] + 3.5, 0.55)
+
+    def _by_lattice(self, a: float, bumps: Floats) -> Floats:
+        """The Gaussian weights have low rank, which makes the loss a small quadratic form.
+
+        exp(−(s − t)²/2) ∝ Σ exp(−(s − g)²) exp(−(t − g)²), to 2e-7, over g in steps of 0.55.
+        """
+        features = np.exp(-np.minimum(squared_distances(*self._lattice(a)), 100))
+        sums = features.T @ bumps.reshape(len(bumps), -1)
+        features /= (features @ features.sum(axis=0))[:, None]
+        shape = (len(sums), *bumps.shape[1:])
+        form = (features.T @ features @ sums).reshape(shape)
+        form -= 2 * (features.T @ self._truth)[:, None]
+        return np.asarray(np.einsum("lbg,lbg->b", sums.reshape(shape), form) + self._truth_squared)

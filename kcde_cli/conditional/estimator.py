@@ -11,7 +11,7 @@ from kcde_cli.conditional.expansion import FINE, Expansion
 from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.numerics.boxes import Axis, Cells, Sites, move, transfer
 
-_FEW_PAIRS = 10**7  # up to here a Gaussian is summed pair by pair, to the last digit of its tails
+_FEW_PAIRS = 10**6  # up to here a Gaussian is summed pair by pair, to the last digit of its tails
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Estimator:
             return self._by_pairs(y, x, with_cdf)
         values, weights = self._by_boxes(y, x, with_cdf)
         faint = ~(values[0] * self.b * weights > FINE.weak)
-        redo = faint if faint.sum() * len(self.x) < _FEW_PAIRS / 4 else ~(weights > FINE.weak)
+        redo = faint if faint.sum() * len(self.x) < _FEW_PAIRS else ~(weights > FINE.weak)
         values[:, redo] = self._by_pairs(y[redo], x[redo], with_cdf)
         return values
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.aise import Aise
-from kcde_cli.conditional.criteria import Criterion
+from kcde_cli.conditional.criteria import Criterion, Effort
 from kcde_cli.conditional.estimator import Estimator
 from kcde_cli.conditional.fit import ConditionalFit
 from kcde_cli.conditional.kernels import ConditionalKernel, Gaussian
@@ -25,8 +25,9 @@ from kcde_cli.conditional.trends import Detrended, detrended, independent_rows
 from kcde_cli.parts import Measures, Rows
 
 _FLAT = 100.0  # an a under which all rows weigh the same; positions have a spread of about 1
-_A_STEP, _B_STEP = 1.6, 1.4
+_A_STEP, _B_STEP = 1.8, 1.45
 _TEMPERATURE = 2.0
+_NORMAL_PRIOR = 12.0  # against 1 for a kernel candidate, of which several resemble each other
 _LEAST_WEIGHT = 0.02  # a lighter term is not worth its time
 _MOST_ROWS = 100_000  # that score the candidates
 
@@ -49,8 +50,8 @@ class Auto(ConditionalSelector):
         points = Points.corrected(data.continuous.x, data.continuous.y).without_heaps()
         n = independent_rows(points)
         scores = [_Scores(version, n, points.floors) for version in detrended(points, continuous)]
-        for one in scores:
-            while one.best > max(other.best for other in scores) / 2 and one.extend():
+        for one in reversed(scores):
+            while one.extend(leader=max(other.best for other in scores)):
                 pass
         parts = _weighted(scores, with_normal=continuous and kernel.smooth)
         mixture = Mixture(tuple(part.term(data, kernel) for part in parts))
@@ -78,31 +79,36 @@ class _Scores:
         gap = float(np.median(np.diff(np.unique(points.x))))
         self._least_a = max(0.3 * gap, 1e-4)
         self._least_b = max(floors[1] / float(np.median(version.scales)) / self.shrink, 1e-4)
-        steps = np.arange(int(np.log(self.n) / 3 / np.log(_A_STEP)) + 4)
-        self.a = np.unique(np.append(np.maximum(1.3 / _A_STEP**steps, self._least_a), _FLAT))
-        rule = self.n ** (-1 / 6)
-        self.b = np.unique(np.maximum(rule * _B_STEP ** np.arange(-5.0, 3), self._least_b))
-        self.values = -self._criterion.grid(self.a, self.b)
+        self.a = np.unique(np.maximum([_FLAT, *1.0 / _A_STEP ** np.arange(3)], self._least_a))
+        rule = self.n ** (-1 / 6) * 1.4
+        self.b = np.unique(np.maximum(rule / _B_STEP ** np.arange(4), self._least_b))
+        self.values = self._scores(self.a, self.b)
         self.normal, self.normal_score = _normal(points)
 
     @property
     def best(self) -> float:
         return float(self.values.max())
 
-    def extend(self) -> bool:
-        """Add smaller bandwidths if the best candidate is at an edge."""
-        i, j = np.unravel_index(self.values.argmax(), self.values.shape)
-        if i == 0 and self.a[0] > self._least_a:
-            more = np.unique(np.maximum(self.a[0] / _A_STEP ** np.arange(1, 3), self._least_a))
-            self.values = np.vstack([-self._criterion.grid(more, self.b), self.values])
-            self.a = np.append(more, self.a)
-        elif j == 0 and self.b[0] > self._least_b:
-            more = np.unique(np.maximum(self.b[0] / _B_STEP ** np.arange(1, 3), self._least_b))
-            self.values = np.hstack([-self._criterion.grid(self.a, more), self.values])
-            self.b = np.append(more, self.b)
-        else:
+    def extend(self, leader: float) -> bool:
+        """Add smaller bandwidths past an edge that holds the best score or has some weight."""
+        if self.best < leader / 2:
             return False
-        return True
+        notable = min(self.best, leader - 2 * _TEMPERATURE * abs(leader) / self.n)
+        edges = (self.values[0].max(), self.values[:, 0].max())
+        open_a = edges[0] >= notable and self.a[0] > self._least_a
+        open_b = edges[1] >= notable and self.b[0] > self._least_b
+        if open_a and not (open_b and edges[1] >= edges[0]):
+            more = np.unique(np.maximum(self.a[0] / _A_STEP ** np.arange(1, 3), self._least_a))
+            self.values = np.vstack([self._scores(more, self.b), self.values])
+            self.a = np.append(more, self.a)
+        elif open_b:
+            more = np.unique(np.maximum(self.b[0] / _B_STEP ** np.arange(1, 5), self._least_b))
+            self.values = np.hstack([self._scores(self.a, more), self.values])
+            self.b = np.append(more, self.b)
+        return bool(open_a or open_b)
+
+    def _scores(self, a: Floats, b: Floats) -> Floats:
+        return -self._criterion.grid(a, b, Effort.SCAN)
 
 
 def _normal(points: Points) -> tuple[tuple[float, float], float]:
@@ -154,7 +160,9 @@ def _weighted(scores: list[_Scores], with_normal: bool) -> list[_Part]:
         parts.append(_Part(one.version, weights.sum(), a * one.shrink, b * one.shrink))
         if with_normal:
             mean, sd = one.normal
-            parts.append(_Part(one.version, NP * float(weight(one.normal_score)), _FLAT, sd, mean))
+            parts.append(
+                _Part(one.version, _NORMAL_PRIOR * float(weight(one.normal_score)), _FLAT, sd, mean)
+            )
     kept = [part for part in parts if part.weight > _LEAST_WEIGHT * sum(p.weight for p in parts)]
     total = sum(part.weight for part in kept)
     return sorted(
@@ -176,6 +184,3 @@ def _selection(parts: list[_Part], kernel: ConditionalKernel) -> Selection:
     return Selection(
         float(a / kernel.sd), float(b / kernel.sd), f"auto, which blends {', '.join(shares)}"
     )
-
-
-NP = 1.0
