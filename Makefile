@@ -6,7 +6,7 @@ PRINTED := table31 table32 model36 table1 table2 selectors-quick
 
 reproduce: .venv/has-kcde
 	$(BIN)/kcde run --fresh $(PRINTED:%=configs/%.yaml)
-	for study in $(PRINTED); do $(BIN)/kcde report results/$$study || exit; done
+	$(BIN)/kcde report $(PRINTED:%=results/%)
 	$(BIN)/kcde compare $(PRINTED:%=results/%)
 
 test: .venv/has-test

@@ -79,6 +79,8 @@ class BoxSums:
         return total
 
     def _logs(self, sums: Floats, least: float, a: float, b: float | None) -> Floats:
+        if not self.kernel.smooth:  # a blurred edge could give them neighbours that they lack
+            sums[self.neighbours.loneliest] = 0
         logs, weak = np.log(np.maximum(sums, least)), np.flatnonzero(sums < least)
         logs[weak] = self.neighbours.log_sums(weak, a, b)
         return logs

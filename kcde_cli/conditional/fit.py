@@ -42,6 +42,11 @@ class ConditionalFit:
             raise InputError(
                 f"bandwidths must be positive and finite, not ({selection.a:g}, {selection.b:g})"
             )
+        for h, values, name in zip(
+            (selection.a, selection.b), (data.x, data.y), data.names, strict=True
+        ):
+            if h < 8 * np.spacing(np.median(np.abs(values))):
+                raise InputError(f"a bandwidth of {h:g} is below the precision of {name}")
         estimator = Estimator(data.x, data.y, kernel, selection.a, selection.b)
         return ConditionalFit(data, kernel, selection, Mixture((Term(estimator),)))
 

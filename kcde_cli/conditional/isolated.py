@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -41,6 +42,18 @@ class Neighbours:
         self._sorted_y = points.y[by_y]
         self._orders = np.concatenate([np.arange(n), by_y])
         self._y_rank = np.argsort(by_y)
+
+    @cached_property
+    def loneliest(self) -> Ints:
+        """The few rows farthest from any other in x or in y, which set a likelihood's wall."""
+        n, found = len(self._points.x), []
+        for values, order in (
+            (self._points.x, self._orders[:n]),
+            (self._sorted_y, self._orders[n:]),
+        ):
+            gaps = np.diff(values, prepend=-np.inf, append=np.inf)
+            found.append(order[np.argsort(np.minimum(gaps[:-1], gaps[1:]))[-4:]])
+        return np.concatenate(found)
 
     def log_sums(self, rows: Ints, a: float, b: float | None = None) -> Floats:
         """log Σⱼ K((xᵢ − xⱼ)/a) K((yᵢ − yⱼ)/b), or without the second factor."""

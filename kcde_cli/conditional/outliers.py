@@ -5,11 +5,13 @@ import numpy as np
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.sample import Sample
+from kcde_cli.numerics.splines import running_median
 
 
 def outlier_notes(data: Sample, kernel: ConditionalKernel, a: float, b: float) -> tuple[str, ...]:
     """A note for a far y and, as a compact kernel must reach every row, one for a far x."""
-    found = [(data.y, _stray(_residuals(data), b * kernel.sd, kernel), data.names[1], "b")]
+    residuals = data.y - running_median(data.y) if data.n >= 30 else data.y
+    found = [(data.y, _stray(residuals, b * kernel.sd, kernel), data.names[1], "b")]
     if not kernel.smooth:
         found.append((data.x, _stray(data.x, a * kernel.sd, kernel), data.names[0], "a"))
     return tuple(
@@ -18,14 +20,6 @@ def outlier_notes(data: Sample, kernel: ConditionalKernel, a: float, b: float) -
         for values, row, name, bandwidth in found
         if row is not None
     )
-
-
-def _residuals(data: Sample) -> Floats:
-    """y less the median of the rows next to it in x."""
-    if data.n < 30:
-        return data.y
-    medians = np.median(np.lib.stride_tricks.sliding_window_view(data.y, 9), axis=1)
-    return np.asarray(data.y - np.pad(medians, 4, mode="edge"))
 
 
 def _stray(values: Floats, width: float, kernel: ConditionalKernel) -> int | None:

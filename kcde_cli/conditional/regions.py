@@ -10,7 +10,8 @@ from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.mixture import Bumps, Mixture
 
 _STEPS = 10  # of the grid, in a standard deviation of the scaled kernel
-_PROMINENCE = 0.02  # a mode rises this share of the highest one above its surroundings
+# In shares of the highest peak: a mode's least height, and its least rise above its surroundings.
+_HEIGHT, _PROMINENCE = 0.05, 0.01
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def modes(curve: Curve) -> Floats:
     found = []
     for first, last in zip(changes[turns] + 1, changes[turns + 1], strict=True):
         height = pdf[first]
-        if height < least:
+        if height < _HEIGHT * pdf.max():
             continue
         # Of two equal peaks, the first counts as the higher.
         left = np.flatnonzero(pdf[:first] >= height).max(initial=-1)

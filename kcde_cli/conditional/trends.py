@@ -3,13 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from kcde_cli import progress
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.mixture import Trend
 from kcde_cli.conditional.ties import Points
-from kcde_cli.numerics.splines import Smooth, Spline
+from kcde_cli.numerics.splines import Smooth, Spline, running_median
 
 _FEWEST_ROWS = 15  # for a trend to be worth fitting
 
@@ -37,8 +36,10 @@ def detrended(points: Points, fit_trends: bool) -> list[Detrended]:
     versions = [fitter.version("nothing", centre, points.y - centre[0])]
     if not fit_trends or len(points.x) < _FEWEST_ROWS:
         return versions
-    start = np.pad(np.median(sliding_window_view(points.y, 9), axis=1), 4, mode="edge")
-    mean, errors = fitter.mean(start, np.ones(len(start)), rounds=3)
+    # Both orders of the rows that share an x, so that a change of sign changes nothing.
+    other = np.lexsort((-points.y, points.x))
+    start = (running_median(points.y) + running_median(points.y[other])[np.argsort(other)]) / 2
+    mean, errors = fitter.mean(start, np.ones(len(start)), rounds=5)
     versions.append(fitter.version("the mean", mean.at_knots, errors))
     log_scale = np.full(len(errors), np.log(fitter.spread(errors) * 0.8))
     log_scale = fitter.log_scale(errors, log_scale)[0].fitted
@@ -68,11 +69,11 @@ class _Fitter:
     def mean(self, start: Floats, scales: Floats, rounds: int) -> tuple[Smooth, Floats]:
         """By reweighting, in which a far row counts for next to nothing. Also the rows' errors."""
         y, fitted, scales = self._points.y, start, scales / np.median(scales)
-        centre = np.median(y)
+        centre, smooth = np.median(y), None
         for _ in range(rounds):
             errors = (y - fitted) / scales
             weights = 1 / (1 + (errors / (3 * self.spread(errors))) ** 2) / scales**2
-            smooth, left_out = self._smooth(y - centre, weights)
+            smooth, left_out = self._smooth(y - centre, weights, smooth)
             fitted = smooth.fitted + centre
         return replace(
             smooth, at_knots=smooth.at_knots + centre, fitted=fitted
@@ -102,14 +103,17 @@ class _Fitter:
         scales = np.maximum(unit * row_scales + 0 * errors, self._least_scale)
         x, stake = self.spline.at_rows(self._position), points.count / scales
         rows = Points(x, errors / scales, points.count, points.own, stake, np.arange(len(x)))
+        rows = replace(rows, y_step=points.y_step / float(np.median(scales)))
         trend = Trend(self.spline.knots, self._position, location, scale)
         return Detrended(removed, trend, rows, scales)
 
-    def _smooth(self, values: Floats, weights: Floats) -> tuple[Smooth, Floats]:
+    def _smooth(
+        self, values: Floats, weights: Floats, pilot: Smooth | None = None
+    ) -> tuple[Smooth, Floats]:
         """The fit, and its value at each row had that row and its copies been left out."""
         progress.step()
         points = self._points
-        smooth = self.spline.fit(values, weights * points.count, self._n)
+        smooth = self.spline.fit(values, weights * points.count, self._n, pilot)
         leverage = (np.maximum(points.count - points.own, 1) * weights * smooth.variance).clip(
             0, 0.9
         )

@@ -11,7 +11,7 @@ from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.ranges import Ranges
 from kcde_cli.conditional.selection import Surface
 from kcde_cli.conditional.ties import Points
-from kcde_cli.numerics.search import around, explore, local_minima, polish, zoom
+from kcde_cli.numerics.search import explore, finite_start, local_minima, polish, zoom
 
 _MANY_ROWS = 2**16  # valleys are told apart on at most this many
 
@@ -48,7 +48,7 @@ class Tuning:
             return min((polish(loss, start, bounds) for start in starts), key=lambda o: o[1])[0]
         if not criterion.is_exact(Effort.SEARCH) and self.name == "lscv":
             return polish(loss, starts[0], bounds)[0]
-        found = found or [around(loss, starts[0], 0.3)]
+        found = found or [finite_start(loss, starts[0], bounds)]
         tolerance = 2e-5 * self._unit(found[0].value)
         return zoom(loss, found, bounds, 11, tolerance)[0]
 

@@ -49,9 +49,12 @@ class Found:
     slope: float  # the same for the gentler side of the steeper axis, so ignoring jumps
 
 
-def around(loss: Loss, point: Floats, step: float) -> Found:
-    """A start for `zoom` that no grid has found."""
-    return Found(point, loss(list(point[:, None])).item(), np.full(len(point), step), 0.0, np.inf)
+def finite_start(loss: Loss, start: Floats, bounds: Bounds) -> Found:
+    """The start or, if the loss is infinite there, the first point above it where it is not."""
+    point = bounds.clip(start)
+    while np.isinf(value := loss(list(point[:, None])).item()) and (point < bounds.high).any():
+        point = bounds.clip(point + 0.3)
+    return Found(point, value, np.full(len(point), 0.3), 0.0, np.inf)
 
 
 def local_minima(axes: Sequence[Floats], values: Floats, most: int) -> list[Found]:
@@ -79,11 +82,8 @@ def explore(loss: Loss, start: Floats, bounds: Bounds, margin: Callable[[float],
 
     A walk goes on over flat or slightly rising ground, up to `margin(best value)`.
     """
-    point = bounds.clip(start)
-    best = loss(list(point[:, None])).item()
-    while not np.isfinite(best) and (point < bounds.high).any():
-        point = bounds.clip(point + 0.4)
-        best = loss(list(point[:, None])).item()
+    first = finite_start(loss, start, bounds)
+    point, best = first.point, first.value
     for _ in range(4):
         origin = point
         for axis in range(len(point)):

@@ -74,3 +74,20 @@ def lscv(name, xs, ys, a, b):
     weights, u = np.exp(_log_weights(name, xs, a)), (ys[:, None] - ys) / b
     squares = np.sum(weights @ convolved(name, u) * weights)
     return (squares - 2 * np.sum(weights * kernel(name, u))) / (len(xs) * b)
+
+
+def dense_aise(name, model, rows, a, b):
+    """(3.1) again, with n × n arrays: the plain NumPy program that kcde is timed against."""
+    xs, ys = rows.T
+    grid = np.linspace(*model.y_grid)
+    weights = kernel(name, (xs[:, None] - xs) / a)
+    estimate = weights @ kernel(name, (grid - ys[:, None]) / b) / weights.sum(axis=1)[:, None] / b
+    return (grid[1] - grid[0]) / len(xs) * np.sum((estimate - model.pdf(grid, xs[:, None])) ** 2)
+
+
+def dense_log_likelihood(name, xs, ys, a, b):
+    """(2.2) again, without the care for outliers, and so faster."""
+    weights = kernel(name, (xs[:, None] - xs) / a)
+    np.fill_diagonal(weights, 0)
+    sums = np.sum(weights * kernel(name, (ys[:, None] - ys) / b), axis=1)
+    return np.sum(np.log(sums / weights.sum(axis=1) / b)) if sums.min() > 0 else -np.inf

@@ -6,6 +6,7 @@ its LSCV score. docs/auto.md explains the choices.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from kcde_cli.conditional.kernels import ConditionalKernel, Gaussian
 from kcde_cli.conditional.mixture import Mixture, Term
 from kcde_cli.conditional.models import ConditionalModel, normal_pdf
 from kcde_cli.conditional.sample import Sample
-from kcde_cli.conditional.selection import Selection
+from kcde_cli.conditional.selection import Selection, Surface
 from kcde_cli.conditional.selectors.base import ConditionalSelector
 from kcde_cli.conditional.ties import Points
 from kcde_cli.conditional.trends import Detrended, detrended, independent_rows
@@ -181,6 +182,18 @@ def _selection(parts: list[_Part], kernel: ConditionalKernel) -> Selection:
         f"{part.version.removed} taken out"
         for part in parts
     ]
-    return Selection(
-        float(a / kernel.sd), float(b / kernel.sd), f"auto, which blends {', '.join(shares)}"
+    method = f"auto, which blends {', '.join(shares)}"
+    surface = partial(
+        _surface, parts[0].version, a / x_unit, float(b), x_unit / kernel.sd, kernel.sd
     )
+    return Selection(float(a / kernel.sd), float(b / kernel.sd), method, surface)
+
+
+def _surface(version: Detrended, a: float, b: float, a_unit: float, kernel_sd: float) -> Surface:
+    """The LSCV of the leading trend's kernel candidates, in the data's units."""
+    scale = np.median(version.scales)
+    a_axis, b_axis = np.geomspace(min(a / 4, 0.1), 2 * a, 12), b * np.geomspace(0.2, 2.2, 12)
+    criterion = Criterion("lscv", version.points.thinned(_MOST_ROWS), Gaussian())
+    values = criterion.grid(a_axis, b_axis / scale, Effort.SCAN)
+    title = f"LSCV with {version.removed} taken out"
+    return Surface(title, a_axis * a_unit, b_axis / kernel_sd, values)

@@ -14,7 +14,7 @@ from kcde_cli.conditional.sample import Sample
 from kcde_cli.conditional.selection import Posterior, Selection
 from kcde_cli.conditional.selectors.base import Common, ConditionalSelector, described
 from kcde_cli.conditional.tuning import Tuning
-from kcde_cli.numerics.search import Bounds
+from kcde_cli.numerics.search import Bounds, finite_start
 from kcde_cli.numerics.tabulation import Table, tabulate
 
 Positive = Annotated[float, Field(gt=0)]
@@ -56,11 +56,8 @@ class GammaPrior(ConditionalSelector):
         tied = np.array(tuning.criterion.points.floors[-dimension:]) > 0
         low = np.where(tied | (data.n > 50), bounds.low, bounds.low - 5)
         bounds = Bounds(low, np.maximum(bounds.high, np.log(scales * (3 * shapes + 30))))
-        start = np.minimum(tuning.valley(), np.log(scales * (shapes + 3)))
-        while np.isinf(
-            energy(list(start[:, None])).item()
-        ):  # a compact kernel must reach every row
-            start = start + 0.2
+        likely = np.minimum(tuning.valley(), np.log(scales * (shapes + 3)))
+        start = finite_start(energy, likely, bounds).point
         return tuning, tabulate(energy, start, 3.5 * data.n ** (-1 / 4), bounds, kernel.smooth)
 
 

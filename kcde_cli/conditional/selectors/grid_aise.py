@@ -13,7 +13,7 @@ from kcde_cli.conditional.models import ConditionalModel
 from kcde_cli.conditional.ranges import Ranges
 from kcde_cli.conditional.selectors.base import Common, ConditionalMethod, scored
 from kcde_cli.numerics.chebyshev import Window
-from kcde_cli.numerics.search import Loss, around, local_minima, polish, zoom
+from kcde_cli.numerics.search import Loss, finite_start, local_minima, polish, zoom
 from kcde_cli.parts import Grid, Measures, Pooled, Pooling, Rows
 
 _HALF = 0.45  # of a window, in log bandwidth
@@ -45,7 +45,7 @@ class GridAise(ConditionalMethod):
         if kernel.smooth:
             best = np.exp(polish(loss, start, bounds)[0])
         else:
-            spot = around(loss, bounds.clip(start), 0.3)
+            spot = finite_start(loss, start, bounds)
             best = np.exp(zoom(loss, [spot], bounds, 9, 2e-3 * spot.value)[0])
         return scored(model, kernel, rows, best[0], best[-1])
 

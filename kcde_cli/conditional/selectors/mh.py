@@ -1,5 +1,7 @@
 """The thesis's selector: the posterior mean by Metropolis–Hastings, section 2.2.4."""
 
+from dataclasses import replace
+
 import numpy as np
 from pydantic import Field, model_validator
 
@@ -57,6 +59,10 @@ class MH(GammaPrior):
         ]
         draws = np.array([run[0] for run in runs])[..., [0, -1]]
         posterior, chain = summarised(draws, burn_in, float(np.mean([run[1] for run in runs])))
+        # R-hat cannot see a mode that every chain missed, but the table can.
+        expected = np.array([table.summary(axis)[0] for axis in range(len(table.axes))])
+        if (np.abs(posterior.mean - expected) > 5 * chain.mcse).any():
+            chain = replace(chain, converged=False)
         a, b = posterior.mean.tolist()
         notes = outlier_notes(data, kernel, a, b)
         if not chain.converged:

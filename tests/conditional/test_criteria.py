@@ -1,0 +1,93 @@
+"""The fast sums against the literal ones, and the searches against brute force."""
+
+import numpy as np
+import pytest
+
+import kcde_cli as kcde
+from kcde_cli.conditional import expansion
+from kcde_cli.conditional.box_sums import BoxSums
+from kcde_cli.conditional.family import FAMILY
+from kcde_cli.conditional.isolated import Neighbours
+from kcde_cli.conditional.pair_sums import PairSums
+from kcde_cli.conditional.ties import Points
+from tests.conditional import literal, samples
+
+each_kind = pytest.mark.parametrize("kind", samples.UNTIED)
+each_kernel = pytest.mark.parametrize("name", FAMILY.kernels)
+
+
+def typical_bandwidths(x, y, factor):
+    return [factor * np.ptp(np.quantile(values, [0.3, 0.7])) for values in (x, y)]
+
+
+@each_kind
+@pytest.mark.parametrize("n", [40, 400])
+@pytest.mark.parametrize("factor", [0.003, 0.15, 2])
+def test_gaussian_criteria(kind, n, factor):
+    x, y = samples.draw(kind, n)
+    h = typical_bandwidths(x, y, factor)
+    assert kcde.lscv_criterion(x, y, h) == pytest.approx(literal.lscv("gaussian", x, y, *h), 1e-6)
+    expected = literal.log_likelihood("gaussian", x, y, *h)
+    assert kcde.log_likelihood(x, y, h) == pytest.approx(expected, rel=1e-6)
+
+
+@each_kernel
+@pytest.mark.parametrize("kind", ["normal", "skewed", "clustered", "heavy"])
+def test_criteria_of_every_kernel(name, kind):
+    x, y = samples.draw(kind, 90)
+    for h in (typical_bandwidths(x, y, 0.3), (0.7 * np.ptp(x), 0.9 * np.ptp(y))):
+        expected = literal.lscv(name, x, y, *h), literal.log_likelihood(name, x, y, *h)
+        ours = kcde.lscv_criterion(x, y, h, name), kcde.log_likelihood(x, y, h, name)
+        assert ours == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "tolerance"), [("gaussian", 1e-6), ("epanechnikov", 1e-3), ("box", 1e-2)]
+)
+@pytest.mark.parametrize("tied", [False, True])
+def test_boxes_equal_pairs(name, tolerance, tied):
+    """Boxes blur a compact kernel's edge, which shows most where many rows share a value."""
+    x, y = samples.draw("normal", 1500)
+    if tied:  # heaps and copies, so that every correction is at work
+        y[:500] = 10 * (y[:500] / 10).round()
+        x[-200:], y[-200:] = x[:200], y[:200]
+    points, kernel = Points.corrected(x, y), FAMILY.kernels[name]()
+    assert (points.tie_weight < 0.5) == tied
+    parts, a, b = (points, kernel, Neighbours(points, kernel)), [1.0, 1.3], [9.0, 12.0]
+    boxes = BoxSums(*parts, expansion.SMOOTH if kernel.smooth else expansion.COMPACT)
+    for method in ("log_densities", "squares_and_densities"):
+        expected = getattr(PairSums(*parts, scan=False), method)(np.array(a), np.array(b))
+        ours = getattr(boxes, method)(np.array(a), np.array(b))
+        np.testing.assert_allclose(ours, expected, rtol=tolerance)
+
+
+@pytest.mark.parametrize("name", ["gaussian", "epanechnikov", "box"])
+@pytest.mark.parametrize("kind", ["normal", "skewed", "clustered", "heavy", "unrelated"])
+@pytest.mark.parametrize("n", [50, 300])
+def test_no_bandwidth_at_random_beats_the_likelihood_s_optimum(name, kind, n):
+    x, y = samples.draw(kind, n, seed=3)
+    best = np.array(kcde.fit_conditional(x, y, name, "mlcv").bandwidth)
+    ours = literal.log_likelihood(name, x, y, *best)
+    steps = np.random.default_rng(0).normal(size=(40, 2)) * np.geomspace(0.01, 1.5, 40)[:, None]
+    others = [literal.dense_log_likelihood(name, x, y, *h) for h in best * np.exp(steps)]
+    # Each pair that a box kernel reaches makes a jump, so its optima are beyond counting.
+    assert ours >= max(others) - (1e-3 if name == "box" else 1e-4) * n
+
+
+@each_kernel
+@pytest.mark.parametrize("common", [False, True])
+def test_no_bandwidth_at_random_beats_lscv_s_optimum(name, common):
+    x, y = samples.draw("skewed", 40, seed=3)
+    best = np.array(kcde.fit_conditional(x, y, name, kcde.LSCV(common=common)).bandwidth)
+    assert (best[0] == best[1]) == common
+    steps = np.random.default_rng(0).normal(size=(25, 1 if common else 2))
+    rivals = best * np.exp(steps * np.geomspace(0.01, 1.5, 25)[:, None])
+    ours = literal.lscv(name, x, y, *best)
+    assert ours <= min(literal.lscv(name, x, y, *h) for h in rivals) + 1e-4 * abs(ours)
+
+
+def test_a_fine_pattern_that_a_subsample_cannot_see_is_found():
+    rng = np.random.default_rng(0)
+    x = rng.random(4000)
+    y = np.sin(300 * x) + rng.normal(0, 0.3, len(x))
+    assert kcde.fit_conditional(x, y, selector="lscv").bandwidth[0] < 0.002
