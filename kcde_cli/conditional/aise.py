@@ -8,9 +8,9 @@ from collections.abc import Callable
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.bands import band, squared_distances
 from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.models import ConditionalModel
+from kcde_cli.conditional.sums.bands import band, squared_distances
 
 _MAX_NUMBERS = 2**22  # in an array of rows × bandwidths × grid points
 

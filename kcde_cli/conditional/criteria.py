@@ -9,11 +9,11 @@ from typing import Literal
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional import expansion
-from kcde_cli.conditional.box_sums import BoxSums
-from kcde_cli.conditional.isolated import Neighbours
 from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.conditional.pair_sums import PairSums
+from kcde_cli.conditional.sums import expansion
+from kcde_cli.conditional.sums.boxes import BoxSums
+from kcde_cli.conditional.sums.isolated import Neighbours
+from kcde_cli.conditional.sums.pairs import PairSums
 from kcde_cli.conditional.ties import Points
 from kcde_cli.numerics.search import Loss
 

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.bands import band, gap_to_nearest, squared_distances
-from kcde_cli.conditional.expansion import FINE, Expansion
 from kcde_cli.conditional.kernels import ConditionalKernel
+from kcde_cli.conditional.sums.bands import band, gap_to_nearest, squared_distances
+from kcde_cli.conditional.sums.expansion import FINE, Expansion
 from kcde_cli.numerics.boxes import Axis, Cells, Sites, move, transfer
 
 _FEW_PAIRS = 10**6  # up to here a Gaussian is summed pair by pair, to the last digit of its tails

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from kcde_cli.arrays import Floats, Ints, Seed, generator
 from kcde_cli.conditional import regions
-from kcde_cli.conditional.bands import gap_to_nearest
 from kcde_cli.conditional.estimator import Estimator
 from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.mixture import Mixture, Term
 from kcde_cli.conditional.sample import Sample
 from kcde_cli.conditional.selection import Selection
+from kcde_cli.conditional.sums.bands import gap_to_nearest
 from kcde_cli.errors import EstimateWarning, InputError
 from kcde_cli.numerics.roots import invert
 

@@ -82,7 +82,7 @@ def _look_up(table: Floats, fraction: Floats) -> Floats:
     position -= knot
     below = table.take(knot, mode="clip")
     position *= table[1:].take(knot, mode="clip") - below
-    return position + below
+    return np.asarray(position + below)
 
 
 @cache
@@ -214,7 +214,7 @@ class Triangular(ConditionalKernel):
     radius = 1.0
 
     def pdf(self, u: Floats) -> Floats:
-        return np.maximum(1 - np.abs(u), 0.0)
+        return np.asarray(np.maximum(1 - np.abs(u), 0.0))
 
 
 class Cosine(ConditionalKernel):
@@ -225,4 +225,4 @@ class Cosine(ConditionalKernel):
 
     def pdf(self, u: Floats) -> Floats:
         # As a sine, so that it is exactly zero at the edge.
-        return np.pi / 4 * np.sin(np.pi / 2 * np.maximum(1 - np.abs(u), 0.0))
+        return np.asarray(np.pi / 4 * np.sin(np.pi / 2 * np.maximum(1 - np.abs(u), 0.0)))

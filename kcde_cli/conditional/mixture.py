@@ -57,7 +57,9 @@ class Mixture:
 
     def reaches(self, x: Floats) -> np.ndarray:
         """Whether every term has a row within reach of each x."""
-        return np.all([t.estimator.reaches(t.variables(x)[0]) for t in self.terms], axis=0)
+        return np.asarray(
+            np.all([t.estimator.reaches(t.variables(x)[0]) for t in self.terms], axis=0)
+        )
 
     def evaluate(self, y: Floats, x: Floats, with_cdf: bool) -> Floats:
         """2 × len(y): the density and, if asked for, the distribution function."""

@@ -69,6 +69,12 @@ class Points:
         return replace(self, **{name: getattr(self, name)[rows] for name in arrays})
 
     @cached_property
+    def independent_rows(self) -> float:
+        """The number of rows, less the copies that rounding does not explain."""
+        n = self.count.sum()
+        return float(n / max(1.0, self.count @ (self.count - self.own) / n))
+
+    @cached_property
     def plain(self) -> bool:
         """Whether every other row has weight 1."""
         return self.tie_weight == 1 and bool((self.count == 1).all()) and not self.own.any()

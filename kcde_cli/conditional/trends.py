@@ -8,7 +8,7 @@ from kcde_cli import progress
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.mixture import Trend
 from kcde_cli.conditional.ties import Points
-from kcde_cli.numerics.splines import Smooth, Spline, running_median
+from kcde_cli.numerics.splines import Spline, running_median
 
 _FEWEST_ROWS = 15  # for a trend to be worth fitting
 
@@ -20,104 +20,102 @@ class Detrended:
     removed: str  # what was taken out of y, in words
     trend: Trend
     points: Points  # a row's stake carries 1/scale, so that losses are in the units of y
-    scales: Floats
+    typical_scale: float
 
 
-def independent_rows(points: Points) -> float:
-    """The number of rows, less the copies that rounding does not explain."""
-    n = points.count.sum()
-    return float(n / max(1.0, points.count @ (points.count - points.own) / n))
+@dataclass(frozen=True)
+class _Curve:
+    at_knots: Floats
+    at_rows: Floats
+    left_out: Floats  # at each row, had that row and its copies been left out
 
 
 def detrended(points: Points, fit_trends: bool) -> list[Detrended]:
     """The rows as they are, less their mean, and less their mean and scale."""
     fitter = _Fitter(points)
-    centre = np.full(len(fitter.spline.knots), np.median(points.y))
-    versions = [fitter.version("nothing", centre, points.y - centre[0])]
+    no_mean, no_scale = fitter.constant(np.median(points.y)), fitter.constant(0.0)
+    versions = [fitter.version("nothing", no_mean, no_scale)]
     if not fit_trends or len(points.x) < _FEWEST_ROWS:
         return versions
     # Both orders of the rows that share an x, so that a change of sign changes nothing.
     other = np.lexsort((-points.y, points.x))
     start = (running_median(points.y) + running_median(points.y[other])[np.argsort(other)]) / 2
-    mean, errors = fitter.mean(start, np.ones(len(start)), rounds=5)
-    versions.append(fitter.version("the mean", mean.at_knots, errors))
-    log_scale = np.full(len(errors), np.log(fitter.spread(errors) * 0.8))
-    log_scale = fitter.log_scale(errors, log_scale)[0].fitted
-    mean, errors = fitter.mean(mean.fitted, np.exp(log_scale), rounds=2)
-    smooth, left_out = fitter.log_scale(errors, log_scale)
-    scales = np.exp(smooth.at_knots), np.exp(left_out)
-    return [*versions, fitter.version("the mean and the spread", mean.at_knots, errors, *scales)]
+    mean = fitter.mean(start, no_scale, rounds=5)
+    versions.append(fitter.version("the mean", mean, no_scale))
+    even_scale = fitter.constant(np.log(0.8 * fitter.spread(points.y - mean.left_out)))
+    log_scale = fitter.log_scale(mean, even_scale)
+    mean = fitter.mean(mean.at_rows, log_scale, rounds=2)
+    log_scale = fitter.log_scale(mean, log_scale)
+    return [*versions, fitter.version("the mean and the spread", mean, log_scale)]
 
 
 class _Fitter:
     def __init__(self, points: Points) -> None:
-        self._points, self._n = points, independent_rows(points)
-        self.spline = Spline(points.x, int(np.clip(min(self._n / 4, 1.7 * self._n**0.6), 2, 200)))
-        self._least_scale = max(points.floors[1], 1e-9 * _median_size(points.y - points.y[0]))
+        self._points, n = points, points.independent_rows
+        self._spline = Spline(points.x, int(np.clip(min(n / 4, 1.7 * n**0.6), 2, 200)))
+        noise = 1e-9 * _median_size(points.y - np.median(points.y))
+        self._least_scale = max(points.floors[1], noise)
         # Half x, half its rank: sparse tails get a wider kernel, and gaps still keep rows apart.
-        knots, x, count = self.spline.knots, points.x, points.count
+        knots, x, count = self._spline.knots, points.x, points.count
         distinct, place = np.unique(x, return_inverse=True)
         totals = np.bincount(place, count)
         ranks = np.interp(knots, distinct, np.cumsum(totals) - totals / 2) / count.sum()
         sd = np.sqrt(np.cov(x, aweights=count, ddof=0))
         self._position = ((knots - np.median(x)) / sd + np.sqrt(12) * (ranks - 0.5)) / 2
 
+    def constant(self, value: float | np.floating) -> _Curve:
+        at_rows = np.full(len(self._points.x), value)
+        return _Curve(np.full(len(self._position), value), at_rows, at_rows)
+
     def spread(self, errors: Floats) -> float:
         """A robust standard deviation."""
         return max(_median_size(errors) / 0.6745, self._least_scale)
 
-    def mean(self, start: Floats, scales: Floats, rounds: int) -> tuple[Smooth, Floats]:
-        """By reweighting, in which a far row counts for next to nothing. Also the rows' errors."""
-        y, fitted, scales = self._points.y, start, scales / np.median(scales)
-        centre, smooth = np.median(y), None
+    def mean(self, start: Floats, log_scale: _Curve, rounds: int) -> _Curve:
+        """By reweighting, in which a far row counts for next to nothing."""
+        y, scales = self._points.y, _relative(log_scale.at_rows, log_scale)
+        curve = replace(self.constant(0.0), at_rows=start)
         for _ in range(rounds):
-            errors = (y - fitted) / scales
+            errors = (y - curve.at_rows) / scales
             weights = 1 / (1 + (errors / (3 * self.spread(errors))) ** 2) / scales**2
-            smooth, left_out = self._smooth(y - centre, weights, smooth)
-            fitted = smooth.fitted + centre
-        return replace(
-            smooth, at_knots=smooth.at_knots + centre, fitted=fitted
-        ), y - centre - left_out
+            curve = self._smooth(y, weights, pilot=curve.at_knots)
+        return curve
 
-    def log_scale(self, errors: Floats, start: Floats) -> tuple[Smooth, Floats]:
-        """log E|error| by Fisher scoring, with a cap on what one row can add."""
-        sizes, centre = np.maximum(np.abs(errors), self._least_scale / 2), np.median(start)
+    def log_scale(self, mean: _Curve, curve: _Curve) -> _Curve:
+        """log E|error| by Fisher scoring from `curve`, with a cap on what one row can add."""
+        sizes = np.maximum(np.abs(self._points.y - mean.left_out), self._least_scale / 2)
         for _ in range(2):
-            working = start + np.minimum(sizes / np.exp(start), 5) - 1
-            smooth, left_out = self._smooth(working - centre, np.ones(len(sizes)))
-            start = smooth.fitted + centre
-        return replace(smooth, at_knots=smooth.at_knots + centre, fitted=start), left_out + centre
+            working = curve.at_rows + np.minimum(sizes / np.exp(curve.at_rows), 5) - 1
+            curve = self._smooth(working, np.ones(len(sizes)))
+        return curve
 
-    def version(
-        self,
-        removed: str,
-        location: Floats,
-        errors: Floats,
-        knot_scales: Floats | float = 1.0,
-        row_scales: Floats | float = 1.0,
-    ) -> Detrended:
+    def version(self, removed: str, mean: _Curve, log_scale: _Curve) -> Detrended:
         """With residuals of spread 1."""
-        points, typical = self._points, np.median(row_scales)
-        unit = self.spread(errors * typical / row_scales) / typical
-        scale = np.maximum(unit * knot_scales + 0 * location, self._least_scale)
-        scales = np.maximum(unit * row_scales + 0 * errors, self._least_scale)
-        x, stake = self.spline.at_rows(self._position), points.count / scales
-        rows = Points(x, errors / scales, points.count, points.own, stake, np.arange(len(x)))
-        rows = replace(rows, y_step=points.y_step / float(np.median(scales)))
-        trend = Trend(self.spline.knots, self._position, location, scale)
-        return Detrended(removed, trend, rows, scales)
-
-    def _smooth(
-        self, values: Floats, weights: Floats, pilot: Smooth | None = None
-    ) -> tuple[Smooth, Floats]:
-        """The fit, and its value at each row had that row and its copies been left out."""
-        progress.step()
-        points = self._points
-        smooth = self.spline.fit(values, weights * points.count, self._n, pilot)
-        leverage = (np.maximum(points.count - points.own, 1) * weights * smooth.variance).clip(
-            0, 0.9
+        points, errors = self._points, self._points.y - mean.left_out
+        unit = self.spread(errors / _relative(log_scale.left_out, log_scale))
+        at_knots, scales = (
+            np.maximum(unit * _relative(logs, log_scale), self._least_scale)
+            for logs in (log_scale.at_knots, log_scale.left_out)
         )
-        return smooth, values - (values - smooth.fitted) / (1 - leverage)
+        x, stake = self._spline.at_rows(self._position), points.count / scales
+        rows = Points(x, errors / scales, points.count, points.own, stake, np.arange(len(x)))
+        trend = Trend(self._spline.knots, self._position, mean.at_knots, at_knots)
+        return Detrended(removed, trend, replace(rows, y_step=points.y_step / unit), unit)
+
+    def _smooth(self, values: Floats, weights: Floats, pilot: Floats | None = None) -> _Curve:
+        progress.step()
+        points, centre = self._points, np.median(values)
+        at_knots, variance = self._spline.fit(
+            values - centre, weights * points.count, points.independent_rows, pilot
+        )
+        at_rows = self._spline.at_rows(at_knots + centre)
+        leverage = (np.maximum(points.count - points.own, 1) * weights * variance).clip(0, 0.9)
+        return _Curve(at_knots + centre, at_rows, values - (values - at_rows) / (1 - leverage))
+
+
+def _relative(logs: Floats, log_scale: _Curve) -> Floats:
+    """Scales as multiples of the median one."""
+    return np.asarray(np.exp(logs - np.median(log_scale.at_rows)))
 
 
 def _median_size(errors: Floats) -> float:

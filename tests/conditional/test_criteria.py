@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import kcde_cli as kcde
-from kcde_cli.conditional import expansion
-from kcde_cli.conditional.box_sums import BoxSums
 from kcde_cli.conditional.family import FAMILY
-from kcde_cli.conditional.isolated import Neighbours
-from kcde_cli.conditional.pair_sums import PairSums
+from kcde_cli.conditional.sums import expansion
+from kcde_cli.conditional.sums.boxes import BoxSums
+from kcde_cli.conditional.sums.isolated import Neighbours
+from kcde_cli.conditional.sums.pairs import PairSums
 from kcde_cli.conditional.ties import Points
 from tests.conditional import literal, samples
 

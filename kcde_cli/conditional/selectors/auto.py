@@ -22,7 +22,7 @@ from kcde_cli.conditional.sample import Sample
 from kcde_cli.conditional.selection import Selection, Surface
 from kcde_cli.conditional.selectors.base import ConditionalSelector
 from kcde_cli.conditional.ties import Points
-from kcde_cli.conditional.trends import Detrended, detrended, independent_rows
+from kcde_cli.conditional.trends import Detrended, detrended
 from kcde_cli.parts import Measures, Rows
 
 _FLAT = 100.0  # an a under which all rows weigh the same; positions have a spread of about 1
@@ -49,7 +49,7 @@ class Auto(ConditionalSelector):
         # A trend would smear a point mass along its curve.
         continuous = data.point_mass is None
         points = Points.corrected(data.continuous.x, data.continuous.y).without_heaps()
-        n = independent_rows(points)
+        n = points.independent_rows
         scores = [_Scores(version, n, points.floors) for version in detrended(points, continuous)]
         for one in reversed(scores):
             while one.extend(leader=max(other.best for other in scores)):
@@ -79,7 +79,7 @@ class _Scores:
         self._criterion = Criterion("lscv", points, Gaussian())
         gap = float(np.median(np.diff(np.unique(points.x))))
         self._least_a = max(0.3 * gap, 1e-4)
-        self._least_b = max(floors[1] / float(np.median(version.scales)) / self.shrink, 1e-4)
+        self._least_b = max(floors[1] / version.typical_scale / self.shrink, 1e-4)
         self.a = np.unique(np.maximum([_FLAT, *1.0 / _A_STEP ** np.arange(3)], self._least_a))
         rule = self.n ** (-1 / 6) * 1.4
         self.b = np.unique(np.maximum(rule / _B_STEP ** np.arange(4), self._least_b))
@@ -176,7 +176,7 @@ def _selection(parts: list[_Part], kernel: ConditionalKernel) -> Selection:
     trend, weights = parts[0].version.trend, np.array([part.weight for part in parts])
     x_unit = np.median(np.diff(trend.knots) / np.diff(trend.position))
     a = x_unit / (weights @ [1 / part.a for part in parts])
-    b = np.exp(weights @ np.log([part.b * np.median(part.version.scales) for part in parts]))
+    b = np.exp(weights @ np.log([part.b * part.version.typical_scale for part in parts]))
     shares = [
         f"{part.weight:.0%} {'kernel' if part.normal_mean is None else 'normal'} with "
         f"{part.version.removed} taken out"
@@ -191,7 +191,7 @@ def _selection(parts: list[_Part], kernel: ConditionalKernel) -> Selection:
 
 def _surface(version: Detrended, a: float, b: float, a_unit: float, kernel_sd: float) -> Surface:
     """The LSCV of the leading trend's kernel candidates, in the data's units."""
-    scale = np.median(version.scales)
+    scale = version.typical_scale
     a_axis, b_axis = np.geomspace(min(a / 4, 0.1), 2 * a, 12), b * np.geomspace(0.2, 2.2, 12)
     criterion = Criterion("lscv", version.points.thinned(_MOST_ROWS), Gaussian())
     values = criterion.grid(a_axis, b_axis / scale, Effort.SCAN)

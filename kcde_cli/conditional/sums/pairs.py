@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.bands import band, squared_distances
-from kcde_cli.conditional.isolated import Neighbours
 from kcde_cli.conditional.kernels import ConditionalKernel
+from kcde_cli.conditional.sums.bands import band, squared_distances
+from kcde_cli.conditional.sums.isolated import Neighbours
 from kcde_cli.conditional.ties import Points
 from kcde_cli.numerics.boxes import slabs
 
@@ -115,4 +115,4 @@ class PairSums:
         gap = d2.min(axis=1)
         gap[gap == np.inf] = 0
         d2 -= gap[:, None]
-        return gap
+        return np.asarray(gap)

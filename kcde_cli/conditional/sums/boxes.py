@@ -1,4 +1,4 @@
-"""The leave-one-out sums of `pair_sums`, in time linear in n, through `numerics.boxes`.
+"""The leave-one-out sums of `pairs`, in time linear in n, through `numerics.boxes`.
 
 Sums are taken over all rows, and what a row must leave out is subtracted: a weight rᵢ, all of it
 at yᵢ. The subtraction uses the same expansion as the sum, so their errors cancel.
@@ -11,9 +11,9 @@ import numpy as np
 
 from kcde_cli import progress
 from kcde_cli.arrays import Floats, Ints
-from kcde_cli.conditional.expansion import Accuracy, Expansion, expansions
-from kcde_cli.conditional.isolated import Neighbours
 from kcde_cli.conditional.kernels import ConditionalKernel
+from kcde_cli.conditional.sums.expansion import Accuracy, Expansion, expansions
+from kcde_cli.conditional.sums.isolated import Neighbours
 from kcde_cli.conditional.ties import Points
 from kcde_cli.numerics.boxes import Axis, Cells, correlate, move
 

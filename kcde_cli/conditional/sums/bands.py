@@ -29,7 +29,9 @@ def band(
 def gap_to_nearest(targets: Floats, sources: Floats) -> Floats:
     """Each target's distance from the nearest of at least two sorted sources."""
     after = np.searchsorted(sources, targets).clip(1, len(sources) - 1)
-    return np.minimum(np.abs(sources[after] - targets), np.abs(sources[after - 1] - targets))
+    return np.asarray(
+        np.minimum(np.abs(sources[after] - targets), np.abs(sources[after - 1] - targets))
+    )
 
 
 def squared_distances(targets: Floats, sources: Floats) -> Floats:
