@@ -130,7 +130,8 @@ def pair_weights(table: Table, matrices: Sequence[Floats], j: int) -> Floats:
     order = np.argsort(table.index[j], kind="stable")
     index, weights = table.index[:, order], table.weights[order]
     starts = np.searchsorted(index[j], np.arange(size))
-    others = [(m[:, index[k]].copy("C"), index[k]) for k, m in enumerate(matrices) if k != j]
+    factors = _merged([(m, index[k]) for k, m in enumerate(matrices) if k != j], len(table) // 16)
+    others = [(matrix.take(rows, axis=1), rows) for matrix, rows in factors]
     result = np.zeros((size, size))
     for block in blocks(len(table), len(table)):
         products = np.outer(weights[block], weights)
@@ -138,3 +139,15 @@ def pair_weights(table: Table, matrices: Sequence[Floats], j: int) -> Floats:
             products *= columns[rows[block]]
         np.add.at(result, index[j, block], np.add.reduceat(products, starts, axis=1))
     return result
+
+
+def _merged(factors: Sequence[tuple[Floats, Ints]], most: int) -> list[tuple[Floats, Ints]]:
+    """Join columns of few values into columns of up to `most`, as each costs a pass over pairs."""
+    merged = [factors[0]]
+    for matrix, rows in factors[1:]:
+        left, places = merged[-1]
+        if len(left) * len(matrix) <= most:
+            merged[-1] = np.asarray(np.kron(left, matrix), float), places * len(matrix) + rows
+        else:
+            merged.append((matrix, rows))
+    return merged

@@ -17,6 +17,7 @@ SAMPLES = {
     "two columns": lambda rng: rng.poisson([3, 9], (80, 2)),
     "a full grid of three": lambda rng: rng.binomial(3, 0.4, (200, 3)),
     "a sparse grid of six": lambda rng: rng.poisson(2 + rng.gamma(2, size=(70, 1)), (70, 6)),
+    "a sparse grid of twelve": lambda rng: rng.binomial([1, 2] * 6, rng.random((150, 1))),
     "gaps": lambda rng: rng.poisson([[2, 200], [400, 3]] * 20),
     "near 5000": lambda rng: rng.poisson(5000, (40, 2)),
 }
@@ -67,7 +68,7 @@ def test_lscv_is_optimal_with_mixed_kernels(d):
     assert 100 * literal.lscv(formulas, rows, found) <= search.fun + 1e-6
 
 
-@pytest.mark.parametrize("sample", [name for name in SAMPLES if "six" not in name])
+@pytest.mark.parametrize("sample", [name for name in SAMPLES if "sparse" not in name])
 @pytest.mark.parametrize("prior", [(0.5, 15), (3, 2)])
 @every_kernel
 def test_local_bayes_equals_quadrature(sample, kernel, prior):
@@ -154,6 +155,7 @@ def test_too_large_a_support_is_refused_and_auto_takes_it():
     for rows, cause in [
         (rng.integers(0, 10**6, (4000, 1)), "distinct values"),
         (rng.poisson(4, (12_000, 10)), "distinct rows"),
+        (rng.integers(0, 2, (1000, 50)), "50 columns"),
     ]:
         with pytest.raises(InputError, match=f"{cause}.*'auto'"):
             fit_pmf(rows, selector="lscv")

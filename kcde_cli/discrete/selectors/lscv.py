@@ -12,7 +12,7 @@ from kcde_cli.discrete.sums import pair_weights, pairs_cost
 from kcde_cli.errors import InputError
 from kcde_cli.numerics.chebyshev import Window
 
-MAX_WORK = 1e10  # of one sum over pairs of rows for each column, in elementwise operations
+MAX_WORK = 3e10  # in elementwise operations
 _SWEEPS = 100
 _SETTLED = 1e-8  # a sweep that gains less than this share of the criterion is the last
 
@@ -130,7 +130,8 @@ def _minimise(surface: Floats, axes: Sequence[Axis]) -> tuple[list[float], float
 
 def _refuse_if_too_large(data: Counts) -> None:
     data.need_two_rows()
-    if len(data.axes) > 2 and pairs_cost(data.table) * len(data.axes) > MAX_WORK:
+    # A sweep sums over pairs for each of the d columns, and settling can take about d sweeps.
+    if len(data.axes) > 2 and pairs_cost(data.table) * len(data.axes) ** 2 > MAX_WORK:
         raise InputError(
             f"lscv cannot sum over the pairs of {len(data.table):,} distinct rows in "
             f"{len(data.axes)} columns; use the selector 'auto', or fewer columns"
