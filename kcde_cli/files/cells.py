@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from kcde_cli.arrays import Floats
 from kcde_cli.errors import InputError
 from kcde_cli.files.layout import folded
 
@@ -113,7 +114,22 @@ def read_numbers(
         raise InputError(f"column {column.name!r} has no values")
     if codes := [_float_or_nan(code.replace(",", ".")) for code in missing]:
         values[np.isin(values, codes)] = np.nan  # -999 also stands for -999.0
+    _refuse_total(column, np.nan_to_num(values))
     return pd.Series(values, index=column.lines, name=column.name)
+
+
+def _refuse_total(column: Column, values: Floats) -> None:
+    """Raise at a spreadsheet's sum at the foot of a column.
+
+    An observation hardly ever equals the sum of ten or more others of one sign by chance.
+    """
+    for row in range(max(len(values) - 3, 0), len(values)):
+        signs = np.sign(values[:row])
+        is_sum = math.isclose(values[row], values[:row].sum(), rel_tol=1e-5)
+        if is_sum and abs(signs.sum()) == np.count_nonzero(signs) >= 10:
+            raise column.error(
+                row, "is the sum of the rows above. Delete its line, or move it up if it is data"
+            )
 
 
 def _refuse_doubtful(column: Column, cells: list[str], signs: str, groups: bool) -> None:

@@ -12,16 +12,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from kcde_cli.errors import InputError, unknown_name
 from kcde_cli.files.cells import Column, decimal_mark_of, read_numbers
 from kcde_cli.files.layout import find_layout, folded, is_remark
+from kcde_cli.files.text import NOT_TEXT, decoded
 
 MAX_BYTES = 500_000_000
 MAX_ROWS = 2_000_000
 _PREVIEW_LINES = 500
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -170,15 +169,8 @@ def _read_text(source: str) -> str:
         raise InputError(
             f"larger than {MAX_BYTES // 10**6} MB, which is the limit; keep only the columns to fit"
         )
-    # The first encoding that fits, as a table has too few words to judge the likeliest by.
-    matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
-    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    text = "\0" if match is None else str(match).removeprefix("\ufeff")
-    if "\0" in text[:10]:
-        raise InputError(
-            "not text in UTF-8, UTF-16 or Windows-1252. Save a workbook as CSV, "
-            "and unpack a compressed file"
-        )
+    if (text := decoded(raw)) is None or "\0" in text[:10]:
+        raise InputError(f"{NOT_TEXT}. Save a workbook as CSV, and unpack a compressed file")
     if not text or text.isspace():
         raise InputError("the file is empty")
     return text

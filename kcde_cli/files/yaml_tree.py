@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from charset_normalizer import from_bytes
 
 from kcde_cli.errors import InputError
+from kcde_cli.files.text import NOT_TEXT, decoded
 
 MAX_BYTES = 200_000
 MAX_VALUES = 50_000  # with aliases written out
@@ -80,13 +80,10 @@ def read_tree(path: Path, problems: Problems) -> Node:
         raw = stream.read(MAX_BYTES + 1)
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES // 1000} kB, the limit for a config")
-    matches = from_bytes(
-        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
-    )
-    if (match := min(matches, key=lambda match: match.encoding == "cp1252", default=None)) is None:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252")
+    if (text := decoded(raw)) is None:
+        raise InputError(f"{path} is {NOT_TEXT}")
     # Text copied from a page or a PDF has no-break spaces, which look like any other.
-    text = str(match).replace("\u00a0", " ").replace("\u202f", " ")
+    text = text.replace("\u00a0", " ").replace("\u202f", " ")
     # YAML allows a tab after a word, though PyYAML does not.
     text = re.sub(r"(?<=\S)[ \t]+", lambda gap: gap[0].replace("\t", " "), text)
     try:

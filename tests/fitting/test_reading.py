@@ -155,6 +155,14 @@ def test_a_doubtful_file_is_refused_with_the_cause(read, content, message):
         read(content, "x", "y")
 
 
+@pytest.mark.parametrize("foot", ["Total,78,6\n", ",78,\n", "Somme,78,6\nMoyenne,6.5,0.5\n"])
+def test_a_total_at_the_foot_is_no_observation(read, foot):
+    rows = "site,x,y\n" + "".join(f"a,{k},{k % 2}\n" for k in range(1, 13))
+    assert len(read(rows + "a,77,6\n", "x", "y")[0]) == 13
+    with pytest.raises(InputError, match="line 14, column 'x': '78' is the sum"):
+        read(rows + foot, "x", "y")
+
+
 def test_letter_case_decides_between_two_columns(read):
     x, y, _ = read("t,T\n1,2\n3,4\n", "T", "t")
     assert (x.tolist(), y.tolist()) == ([2, 4], [1, 3])
