@@ -8,6 +8,7 @@ from kcde_cli.report.markup import Math, Text
 from kcde_cli.study.results import Key, Results
 
 ABSENT = "-"
+_MOST_PLACES = 6
 
 
 class Estimate(NamedTuple):
@@ -24,22 +25,25 @@ class Estimate(NamedTuple):
         return max(0, 1 - math.floor(math.log10(scale))) if 0 < scale < math.inf else 0
 
     def rounded(self, at_least: int = 0) -> tuple[str, str]:
-        """The value and the error, to the same number of decimals."""
+        """The value and the error, to the same number of decimals, or with exponents if tiny."""
         if not math.isfinite(self.value):
             return ABSENT, ABSENT
         places = max(self.places, at_least)
-        if places > 9:
-            value, error = f"{self.value:.3e}", f"{self.mcse:.1e}"
-        else:
-            value, error = (f"{x:z.{places}f}" for x in (self.value, self.mcse))
-        return value, error if math.isfinite(self.mcse) else ABSENT
+        if places > _MOST_PLACES and abs(self.value) < 1e-3:
+            return f"{self.value:.3e}", _or_absent(self.mcse, ".1e")
+        return f"{self.value:z.{places}f}", _or_absent(self.mcse, f"z.{places}f")
 
     def scientific(self) -> tuple[str, str]:
         """The value and the error, as the paper writes its numbers."""
         return _or_absent(self.value, ".2e"), _or_absent(self.mcse, ".1e")
 
     def inline(self) -> Text:
-        """As in 0.937 ± 0.022."""
+        """As in 0.937 ± 0.022 or, with the exponent shared, (4.02 ± 0.11)e-10."""
+        size = max(abs(self.value), self.mcse)
+        if self.places > _MOST_PLACES and size < 1e-3 and math.isfinite(self.mcse):
+            power = math.floor(math.log10(size))
+            digits = Estimate(self.value / 10.0**power, self.mcse / 10.0**power).inline()
+            return formula(f"({digits})e{power:03d}")
         value, error = self.rounded()
         return formula(value if error == ABSENT else f"{value} ± {error}")
 

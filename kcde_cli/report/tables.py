@@ -14,6 +14,7 @@ from kcde_cli.report.source_layouts import USED, N
 from kcde_cli.study.results import Choice, Printed, ResolvedConfig, Results
 from kcde_cli.study.summary import geometric_means
 
+_MOST_BANDWIDTHS = 3  # more would push the ISE off the page
 _SELECTOR = Column("selector", align="left")
 _ERRORS = "After ± stands the Monte Carlo standard error."
 _PAIRED = "All selectors see the same samples, and these errors are paired."
@@ -75,13 +76,14 @@ def study_tables(results: Results, printed: Printed | None = None) -> list[Table
         tables += [_contrasts(estimates, *pair) for pair in _label_pairs(config)]
     if config.baseline and len(config.models) > 1:
         tables.append(_across_models(results, config.baseline))
-    return tables
+    return [table for table in tables if table.rows]
 
 
 def _general(estimates: Estimates, model: str, kernel: str, bandwidths: list[str]) -> Table:
     config = estimates.config
     cells = [(model, kernel, s.label, n) for n in config.n for s in config.selectors]
-    shown = [name for name in bandwidths if any(estimates.get(c, name).used for c in cells)]
+    found = [name for name in bandwidths if any(estimates.get(c, name).used for c in cells)]
+    shown = found if len(found) <= _MOST_BANDWIDTHS else []
     rows: list[list[Text]] = [
         [
             str(cell[3]),
@@ -93,6 +95,8 @@ def _general(estimates: Estimates, model: str, kernel: str, bandwidths: list[str
         for cell in cells
     ]
     notes = [f"{_ERRORS} Times are CPU for one replication. {USED}"]
+    if found != shown:
+        notes.append(f"The {len(found)} bandwidths are in summary.csv.")
     for cell in cells:
         if (converged := estimates.get(cell, "converged")).value < 1:
             stuck = round((1 - converged.value) * converged.used)
