@@ -41,6 +41,7 @@ class Finished:
     results: "Results"
     table: str
     reused: int  # replications found already saved
+    lost_report: bool  # the folder had a report of its earlier results
 
 
 def run_study(
@@ -155,5 +156,6 @@ def _run(study: Study, workers: Workers, fresh: bool) -> Finished:
     results = assemble(design, study.manifest, cells)
     # No result depends on a printed table. Table 2 prints only times, which go beside ours.
     table = text_tables(results, read_printed("table2") if design.printed == "table2" else None)
-    write_results(study.folder, results, table)
-    return Finished(study, results, table, runner.reused)
+    recomputed = runner.reused < len(results.replications)
+    lost_report = write_results(study.folder, results, table, recomputed)
+    return Finished(study, results, table, runner.reused, lost_report)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from kcde_cli.files.folder import COMPARISON, write_csv
+from kcde_cli.files.folder import COMPARISON, as_csv
 from kcde_cli.files.printed import read_printed
 from kcde_cli.files.results import NoResults, find_studies, read_manifest, read_results
 from kcde_cli.report.markup import as_text
@@ -51,6 +51,6 @@ def _compare(folder: Path, name: str) -> tuple[str, bool]:
         click.echo(as_text(verdict_table(values, printed)))
     if len(times):
         click.echo(as_text(time_table(times, printed)))
-    write_csv(values[COLUMNS], folder / COMPARISON)
+    (folder / COMPARISON).write_bytes(as_csv(values[COLUMNS]))
     passed = values["passed"].all() and times["ours"].notna().all()
     return f"{folder}: {tally(values, times)}", bool(passed)

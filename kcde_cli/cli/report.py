@@ -27,14 +27,19 @@ def report(folders: tuple[Path, ...], kinds: tuple[str, ...]) -> None:
       kcde report results/table31
       kcde report results --format svg
     """
-    from kcde_cli.files.results import find_studies
+    from kcde_cli.files.folder import claimed, write_report
+    from kcde_cli.files.results import find_studies, read_manifest
 
     for given in folders:
         for folder in find_studies(given):
-            click.echo(f"{folder}: {' '.join(_write_report(folder, kinds))}")
+            with claimed(folder, read_manifest(folder)):
+                files = _report_files(folder, kinds)
+                write_report(folder, files)
+            click.echo(f"{folder}: {' '.join(files)}")
 
 
-def _write_report(folder: Path, kinds: tuple[str, ...]) -> list[str]:
+def _report_files(folder: Path, kinds: tuple[str, ...]) -> dict[str, bytes]:
+    from kcde_cli.files.folder import as_csv
     from kcde_cli.files.printed import read_printed
     from kcde_cli.files.results import read_results
     from kcde_cli.report import tables
@@ -51,15 +56,13 @@ def _write_report(folder: Path, kinds: tuple[str, ...]) -> list[str]:
         "tables.md": tables.markdown_tables(results, printed).encode(),
     }
     if len(rates):
-        files["rates.csv"] = rates.to_csv(index=False, lineterminator="\n").encode()
+        files["rates.csv"] = as_csv(rates)
     notes: set[str] = set()
     with styled():
         for name, figure in study_figures(results, printed, rates):
             for kind in kinds:
                 files[f"figure-{name}.{kind}"], remarks = render(figure, kind)
                 notes.update(remarks)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
     for note in sorted(notes):
         click.echo(f"Note: {note}", err=True)
-    return list(files)
+    return files

@@ -83,5 +83,8 @@ def _notes(done: Finished) -> list[str]:
         command = ["kcde", "sample", first.model, "--config", study.config, "-n", first.n]
         command += ["--seed", study.design.seed, "--replication", first.replication]
         notes.append(f"To see the first one's sample: {shlex.join(map(str, command))}")
+    if done.lost_report:
+        again = shlex.join(["kcde", "report", str(study.folder)])
+        notes.append(f"Removed the report of the earlier results; `{again}` writes a new one.")
     reused = f", {done.reused} of them from saved work" if done.reused else ""
     return [*notes, f"Wrote {study.folder} ({total} replications{reused})."]

@@ -1,5 +1,6 @@
 """Writing a results folder, without harm to anything else that is in it."""
 
+import io
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from filelock import FileLock, Timeout
 from kcde_cli.errors import InputError
 from kcde_cli.files.results import MANIFEST, read_manifest
 from kcde_cli.files.store import WorkStore
+from kcde_cli.study.fingerprint import files_digest
 from kcde_cli.study.results import Manifest, Results
 
 if TYPE_CHECKING:
@@ -56,49 +58,79 @@ def claimed(folder: Path, manifest: Manifest) -> Iterator[None]:
     try:
         lock = FileLock(folder / WORK / "lock", timeout=0).acquire()
     except Timeout:
-        raise InputError(f"another run is using {folder}. Wait for it, or use --out.") from None
+        raise InputError(f"another run is using {folder}. Wait for it to end.") from None
     with lock:
         check_folder(folder, manifest)  # again, as a run may have ended here since the first look
+        _stage(folder, ".gitignore", b"*\n")  # results may be committed; saved work need not be
         yield
 
 
 def open_store(folder: Path, manifest: Manifest, fresh: bool) -> WorkStore:
     """Mark a claimed folder as this study's, and open its saved work."""
-    _stage(folder, ".gitignore", "*\n")  # results may be committed; the saved work need not be
     if not (folder / MANIFEST).exists():
-        _stage(folder, MANIFEST, _as_json(manifest)).replace(folder / MANIFEST)
+        _write_manifest(folder, manifest)
     return WorkStore(folder / WORK / "work.sqlite", fresh)
 
 
-def write_results(folder: Path, results: Results, table: str) -> None:
-    """Replace the results. Wherever this stops, old and new files never pass for one study."""
-    contents: Mapping[str, str | DataFrame] = {
-        "replications.csv": results.replications,
-        "summary.csv": results.summary,
-        "timings.csv": results.timings,
-        "table.txt": table,
-        MANIFEST: _as_json(results.manifest),
+def write_results(folder: Path, results: Results, table: str, recomputed: bool) -> bool:
+    """Replace the results. Wherever this stops, old and new files never pass for one study.
+
+    A report of other results is removed, and the answer says whether there was one.
+    """
+    contents = {
+        "replications.csv": as_csv(results.replications),
+        "summary.csv": as_csv(results.summary),
+        "timings.csv": as_csv(results.timings),
+        "table.txt": table.encode(),
     }
     staged = {name: _stage(folder, name, content) for name, content in contents.items()}
-    unfinished = results.manifest.model_copy(update={"complete": False})
-    _stage(folder, "unfinished.json", _as_json(unfinished)).replace(folder / MANIFEST)
-    (folder / COMPARISON).unlink(missing_ok=True)  # it was about the old results
+    old, new = read_manifest(folder), results.manifest
+    is_same = old.complete and old.config == new.config and not recomputed
+    stale = [] if is_same else _untouched(folder, old.report)
+    for name in [*stale, COMPARISON]:
+        (folder / name).unlink(missing_ok=True)
+    new = new.model_copy(update={"report": old.report if is_same else {}})
+    _write_manifest(folder, new.model_copy(update={"complete": False}))
+    for name, path in staged.items():
+        path.replace(folder / name)
+    _write_manifest(folder, new)
+    return bool(stale)
+
+
+def write_report(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Put a report's files into a claimed folder, unless one would replace the user's own."""
+    manifest = read_manifest(folder)
+    staged = {name: _stage(folder, name, content) for name, content in files.items()}
+    digests = {name: files_digest([path]) for name, path in staged.items()}
+    ours = {*_untouched(folder, manifest.report), *_untouched(folder, digests)}
+    if theirs := [name for name in files if name not in ours and os.path.lexists(folder / name)]:
+        raise InputError(
+            f"{folder / theirs[0]} was edited, or kcde did not write it. Move it away or delete it."
+        )
+    for name in files:  # first, so that wherever this stops, the manifest knows each file left
+        (folder / name).unlink(missing_ok=True)
+    _write_manifest(folder, manifest.model_copy(update={"report": manifest.report | digests}))
     for name, path in staged.items():
         path.replace(folder / name)
 
 
-def write_csv(table: "DataFrame", path: Path) -> None:
-    """Write a table with every digit, and the same bytes on any system."""
-    table.to_csv(path, index=False, lineterminator="\n", encoding="utf-8")
+def as_csv(table: "DataFrame") -> bytes:
+    """A table with every digit, in the same bytes on any system."""
+    content = io.BytesIO()
+    table.to_csv(content, index=False, lineterminator="\n", encoding="utf-8")
+    return content.getvalue()
 
 
-def _stage(folder: Path, name: str, content: "str | DataFrame") -> Path:
+def _untouched(folder: Path, digests: Mapping[str, str]) -> list[str]:
+    """The folder's files that have the content recorded for them."""
+    found = (path for path in folder.iterdir() if path.name in digests)
+    return [path.name for path in found if files_digest([path]) == digests[path.name]]
+
+
+def _stage(folder: Path, name: str, content: bytes) -> Path:
     path = folder / WORK / name
     try:
-        if isinstance(content, str):
-            path.write_bytes(content.encode())
-        else:
-            write_csv(content, path)
+        path.write_bytes(content)
     except OSError as error:
         path.unlink(missing_ok=True)
         raise InputError(
@@ -108,5 +140,6 @@ def _stage(folder: Path, name: str, content: "str | DataFrame") -> Path:
     return path
 
 
-def _as_json(manifest: Manifest) -> str:
-    return manifest.model_dump_json(indent=2) + "\n"
+def _write_manifest(folder: Path, manifest: Manifest) -> None:
+    content = manifest.model_dump_json(indent=2) + "\n"
+    _stage(folder, MANIFEST, content.encode()).replace(folder / MANIFEST)

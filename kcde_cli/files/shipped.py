@@ -23,5 +23,9 @@ def find_config(config: str | Path) -> Path:
         return shipped[str(config)]
     if path.is_dir():
         raise InputError(f"{config} is a folder, not a config")
+    if path.stem in shipped:
+        raise InputError(
+            f"there is no file {config}; did you mean {path.stem!r}, the shipped config?"
+        )
     nearby = [str(other) for other in sorted(path.parent.glob("*.y*ml"))]
     raise InputError(unknown_name("config", str(config), [*nearby, *shipped]))

@@ -61,6 +61,7 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     machine: dict[str, str | int]
     warnings: list[str] = []
+    report: dict[str, str] = {}  # a file that `kcde report` wrote here -> digest of its content
 
 
 @dataclass(frozen=True)

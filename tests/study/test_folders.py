@@ -65,6 +65,7 @@ def test_one_wrong_config_stops_all_before_any_work(kcde):
         (["study.yaml", "--out", "study.yaml"], "is a file"),
         (["study.yaml", "--out", "study.yaml/inside"], "Not a directory"),
         (["tabel31"], "did you mean 'table31'"),
+        (["configs/table31.yaml"], "did you mean 'table31'"),
         (["study.yml"], "did you mean 'study.yaml'"),
         (["study.yaml", "--m", 0], "m should be a whole number from 1"),
         (["study.yaml", "--seed", -1], "seed should be a whole number from 0"),
@@ -87,3 +88,31 @@ def test_labels_that_look_like_numbers_or_gaps_are_read_back(kcde):
     labels = ["NA", "010", 'a, "b"', "é"]
     kcde("run", write_config(selectors=[{"name": "probe", "label": text} for text in labels]))
     assert list(read_results(Path("results/study")).summary["selector"].unique()) == labels
+
+
+@pytest.fixture
+def reported(kcde, monkeypatch):
+    """A study with a report of tables alone, which is quick."""
+    monkeypatch.setattr("kcde_cli.report.study_figures.study_figures", lambda *_: [])
+    kcde("run", write_config())
+    kcde("report", "results")
+    return Path("results/study")
+
+
+@pytest.mark.parametrize("change", [["--m", 7], ["--m", 5], ["--seed", 8], ["--fresh"]])
+def test_a_report_lasts_as_long_as_its_results(kcde, reported, change):
+    assert "Removed" not in kcde("run", "study.yaml").stderr
+    assert (reported / "tables.tex").exists()
+    assert "kcde report results/study" in kcde("run", "study.yaml", *change).stderr
+    assert not [*reported.glob("tables.*"), *reported.glob("rates.*")]
+
+
+def test_an_edited_report_is_neither_replaced_nor_removed(kcde, reported):
+    (reported / "tables.tex").write_text("my caption")
+    assert "tables.tex was edited" in kcde("report", reported, status=2).stderr
+    kcde("run", "study.yaml", "--m", 7)
+    assert "tables.tex was edited" in kcde("report", reported, status=2).stderr
+    assert (reported / "tables.tex").read_text() == "my caption"
+    (reported / "tables.tex").unlink()
+    kcde("report", reported)
+    assert "m = 7" in (reported / "tables.tex").read_text(encoding="utf-8")
