@@ -77,10 +77,17 @@ def shared_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_dialect
 
 
-def build_selector(selectors: "Registry[Any]", name: str, options: Sequence[str]) -> Any:
-    """The named selector with NAME=VALUE options. A value with commas is a list."""
+def build_selector(
+    selectors: "Registry[Any]", name: str | None, options: Sequence[str], has_bandwidth: bool
+) -> Any:
+    """The named selector with NAME=VALUE options, or None. A value with commas is a list."""
     from pydantic import ValidationError
 
+    if has_bandwidth:
+        if name or options:
+            raise InputError("--bandwidth leaves nothing to select; drop --selector and --option")
+        return None
+    name = name or "auto"
     kind = type(selectors.resolve(name))
     values: dict[str, Any] = {}
     for option in options:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from kcde_cli import progress
 from kcde_cli.cli import data_options
-from kcde_cli.errors import InputError
+from kcde_cli.errors import EstimateWarning, InputError, unknown_name
 
 if TYPE_CHECKING:
     from kcde_cli.files.data import Dialect
@@ -76,22 +77,22 @@ def fit(
       kcde fit geyser.csv --x waiting --y duration --selector mh -o iterations=40000
       kcde sample model-3.6 -n 500 | kcde fit - --x x --y y
     """
-    from kcde_cli import progress
     from kcde_cli.conditional.api import fit_conditional
     from kcde_cli.conditional.family import FAMILY
-    from kcde_cli.errors import EstimateWarning
+    from kcde_cli.conditional.selectors.base import ConditionalSelector
     from kcde_cli.files.data import read_pairs
     from kcde_cli.report import fit_summary
 
-    if bandwidth and (selector or options):
-        raise InputError("--bandwidth leaves nothing to select; drop --selector and --option")
     if not all(map(math.isfinite, [*at, *probabilities, level])):
         raise InputError("--at, --quantile and --level take finite numbers")
     data_options.check_outputs(data, plot, grid)
     smoother = FAMILY.kernels.resolve(kernel)
-    chooser = None
-    if not bandwidth:
-        chooser = data_options.build_selector(FAMILY.selectors, selector or "auto", options)
+    usable = [
+        name for name, kind in FAMILY.selectors.items() if issubclass(kind, ConditionalSelector)
+    ]
+    if selector and selector not in FAMILY.selectors:
+        raise InputError(unknown_name("selector", selector, usable))
+    chooser = data_options.build_selector(FAMILY.selectors, selector, options, bool(bandwidth))
 
     x, y, notes = read_pairs(data, x_name, y_name, dialect)
     names = (str(x.name), str(y.name))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from kcde_cli import progress
 from kcde_cli.cli import data_options
 from kcde_cli.errors import InputError
 
@@ -74,19 +75,18 @@ def pmf(
       kcde pmf survey.csv --column answer --levels answer=no,maybe,yes --json
       kcde sample F1 -n 200 | kcde pmf - --selector local-bayes
     """
-    from kcde_cli import progress
     from kcde_cli.discrete.api import fit_pmf
     from kcde_cli.discrete.family import FAMILY
     from kcde_cli.files.counts import Request, read_counts
     from kcde_cli.report import pmf_summary
 
-    if bandwidths and (selector or options):
-        raise InputError("--bandwidth leaves nothing to select; drop --selector and --option")
     if raw and frequency:
         raise InputError("give --frequency or --raw, not both")
     data_options.check_outputs(data, plot, grid)
     smoothers = [FAMILY.kernels.resolve(name) for name in kernels]
-    chooser = data_options.build_selector(FAMILY.selectors, selector or "auto", options)
+    chooser = data_options.build_selector(FAMILY.selectors, selector, options, bool(bandwidths))
+    if chooser and "normalise" in chooser.model_fields_set:
+        raise InputError("the option normalise is for studies; here, --no-normalise sets it")
     codes = not all(smoother.ordered for smoother in smoothers)
     request = Request(columns, frequency, raw, labels, dict(map(_levels, levels)), codes)
 
@@ -97,7 +97,7 @@ def pmf(
         estimate = fit_pmf(
             counts.rows,
             smoothers[0] if len(smoothers) == 1 else smoothers or None,
-            "auto" if bandwidths else chooser,
+            chooser,
             bandwidths or None,
             frequencies=counts.frequencies,
             levels={name: column.cat.categories.tolist() for name, column in declared.items()},

@@ -23,7 +23,7 @@ KernelChoice = str | DiscreteKernel | None
 def fit_pmf(
     rows: Any,
     kernel: KernelChoice | Sequence[KernelChoice] = None,
-    selector: str | DiscreteMethod = "auto",
+    selector: str | DiscreteMethod | None = None,
     bandwidth: float | Sequence[float] | None = None,
     *,
     frequencies: Any = None,
@@ -37,15 +37,15 @@ def fit_pmf(
         value are dropped, and counted in the fit's `dropped`.
     kernel: "binomial", "dirdu" or a kernel object, or one for each column. By default numbers are
         counts (binomial), and text, booleans and pandas categoricals are categories (dirdu).
-    selector: "auto", "lscv", "local-bayes", or an object such as `LocalBayes(beta=30)`.
+    selector: "auto" (the default), "lscv", "local-bayes", or an object like `LocalBayes(beta=30)`.
     bandwidth: one h, or one for each column, in place of a selector.
     frequencies: how often each row was seen, if the rows are a frequency table.
     levels: a column's name → all its categories, including those never seen.
     normalise: scale the estimate to mass 1. If false, it is Belaid et al.'s (1) as it stands.
     """
-    if bandwidth is not None and selector != "auto":
+    if bandwidth is not None and selector is not None:
         raise InputError("give a selector or a bandwidth, not both")
-    method = FAMILY.selectors.resolve(selector)
+    method = FAMILY.selectors.resolve("auto" if selector is None else selector)
     frame = as_frame(rows)
     names = list(frame.columns)
     weights = np.ones(len(frame))

@@ -116,6 +116,7 @@ def test_the_plot_has_the_format_of_its_name(kcde, name, start):
         (["--grid", "."], "is a directory"),
         (["--plot", "a.png", "--grid", "a.png"], "both"),
         (["--selector", "lscw"], "did you mean 'lscv'"),
+        (["--selector", "?"], "rule-uniform\n"),  # and no oracle after it
         (["--kernel", "gausian"], "did you mean 'gaussian'"),
         (["--selector", "mh", "-o", "iteration=5"], "did you mean 'iterations'"),
         (["--selector", "mh", "-o", "iterations=many"], "iterations: "),
