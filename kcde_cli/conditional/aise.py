@@ -35,7 +35,7 @@ class Aise:
         """The loss at every (a[i], b[j]) or, without `b`, at every (a[i], a[i]). Both sorted."""
         most = max(1, _MAX_NUMBERS // self._truth.size)
         if b is None and len(a) > most:
-            return np.append(*(self.surface(kernel, part, None) for part in (a[:most], a[most:])))
+            return np.hstack([self.surface(kernel, part, None) for part in (a[:most], a[most:])])
         if b is not None and len(b) > most:
             return np.hstack([self.surface(kernel, a, part) for part in (b[:most], b[most:])])
         widths = (a if b is None else b)[:, None]
@@ -46,7 +46,7 @@ class Aise:
             totals = [self._by_lattice(h, bumps[:, p]) for h, p in zip(a, partners, strict=True)]
         else:
             totals = list(self._by_pairs(kernel, a, bumps, partners))
-        return np.reshape(totals, (len(a), *np.shape(b))) * self._scale
+        return np.reshape(totals, (len(a),) if b is None else (len(a), len(b))) * self._scale
 
     def _by_pairs(
         self, kernel: ConditionalKernel, a: Floats, bumps: Floats, partners: list[slice]

@@ -11,16 +11,17 @@ import numpy as np
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.sums import expansion
+from kcde_cli.conditional.sums.bands import rows_in_reach
 from kcde_cli.conditional.sums.boxes import BoxSums
 from kcde_cli.conditional.sums.isolated import Neighbours
-from kcde_cli.conditional.sums.pairs import PairSums
+from kcde_cli.conditional.sums.pairs import FEW_ROWS, PairSums
 from kcde_cli.conditional.ties import Points
 from kcde_cli.numerics.search import Loss
 
 Name = Literal["lscv", "likelihood"]
 
-FEW_ROWS = 256  # up to here, pair by pair is the fastest way for every kernel
-_EXACT_ROWS = 1500  # up to here, a search with a compact kernel ends on the exact criterion
+# Up to so many rows, a search with a compact kernel still ends on the exact criterion.
+EXACT_ROWS = {"lscv": 1200, "likelihood": 3000}
 
 
 class Effort(Enum):
@@ -47,14 +48,9 @@ class Criterion:
     def n(self) -> float:
         return float(self.points.count.sum())
 
-    def is_exact(self, effort: Effort) -> bool:
-        """Whether a compact kernel's sums are taken pair by pair."""
-        most = {Effort.SCAN: FEW_ROWS, Effort.SEARCH: _EXACT_ROWS, Effort.EXACT: np.inf}[effort]
-        return len(self.points.x) <= (FEW_ROWS if self.kernel.smooth else most)
-
     def grid(self, a: Floats, b: Floats, effort: Effort = Effort.SEARCH) -> Floats:
         """len(a) × len(b), both sorted."""
-        sums, mass = self._sums(effort), self.points.lattice_mass(self.kernel, b)
+        sums, mass = self._sums(a[-1], effort), self.points.lattice_mass(self.kernel, b)
         if self.name == "likelihood":
             return np.asarray(np.log(b * mass) - sums.log_densities(a, b) / self.n)
         squares, densities = sums.squares_and_densities(a, b)
@@ -77,9 +73,12 @@ class Criterion:
     def _neighbours(self) -> Neighbours:
         return Neighbours(self.points, self.kernel)
 
-    def _sums(self, effort: Effort) -> PairSums | BoxSums:
-        scan = effort is Effort.SCAN
-        if self.is_exact(effort):
+    def _sums(self, a: float, effort: Effort) -> PairSums | BoxSums:
+        scan, x = effort is Effort.SCAN, self.points.x
+        exact = effort is Effort.EXACT or (not scan and len(x) <= EXACT_ROWS[self.name])
+        if (exact and not self.kernel.smooth) or rows_in_reach(
+            x, self.kernel.radius * a
+        ) <= FEW_ROWS:
             return PairSums(self.points, self.kernel, self._neighbours, scan)
         if self.kernel.smooth:
             accuracy = expansion.SMOOTH_SCAN if scan else expansion.SMOOTH

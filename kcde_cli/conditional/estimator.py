@@ -7,11 +7,13 @@ import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.conditional.sums.bands import band, gap_to_nearest, squared_distances
-from kcde_cli.conditional.sums.expansion import FINE, Expansion
+from kcde_cli.conditional.sums.bands import band, gap_to_nearest, rows_in_reach, squared_distances
+from kcde_cli.conditional.sums.expansion import COMPACT_FINE, FINE, Accuracy, Expansion
 from kcde_cli.numerics.boxes import Axis, Cells, Sites, move, transfer
 
-_FEW_PAIRS = 10**6  # up to here a Gaussian is summed pair by pair, to the last digit of its tails
+# Up to so many pairs of a point and a row, sums are taken pair by pair, to the last digit.
+_FEW_PAIRS = 10**6
+_FEW_COMPACT_PAIRS = 3 * 10**8  # boxes blur a compact kernel's edge, so they come later
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +33,9 @@ class Estimator:
         if not self._boxes_pay(x):
             return self._by_pairs(y, x, with_cdf)
         values, weights = self._by_boxes(y, x, with_cdf)
-        faint = ~(values[0] * self.b * weights > FINE.weak)
-        redo = faint if faint.sum() * len(self.x) < _FEW_PAIRS else ~(weights > FINE.weak)
+        redo = values[0] * self.b * weights < self._accuracy.weak * self.kernel.peak**2
+        if self._boxes_pay(x[redo]):  # then tails keep their small absolute error
+            redo = weights < self._accuracy.weak
         values[:, redo] = self._by_pairs(y[redo], x[redo], with_cdf)
         return values
 
@@ -46,8 +49,8 @@ class Estimator:
             centres = reached.y.boxes[reached.row, None, None] + 0.5
             totals = self._in_y.width * (centres * moved[..., :1] + moved[..., 1:2] / 2)
             weights, sums = (_column_totals(cells, reached, m) for m in (moved[..., :1], totals))
-            means = self._centre[1] + sums / np.maximum(weights, FINE.weak)
-            redo = np.flatnonzero(weights <= FINE.weak)
+            means = self._centre[1] + sums / np.maximum(weights, self._accuracy.weak)
+            redo = np.flatnonzero(weights <= self._accuracy.weak)
         for rows, near in band(x[redo], self.x, self._reach(x[redo]), 2**17):
             weights = self._weights(x[redo[rows]], near)
             means[redo[rows]] = weights @ self.y[near] if weights.size else np.nan
@@ -67,7 +70,17 @@ class Estimator:
         return self.kernel.at_square(gap_to_nearest(self._not_too_far(x), self.x) ** 2, self.a) > 0
 
     def _boxes_pay(self, x: Floats) -> bool:
-        return self.kernel.smooth and len(x) * len(self.x) > _FEW_PAIRS and len(self.x) > 60
+        if self.kernel.smooth:
+            return len(x) * len(self.x) > _FEW_PAIRS and len(self.x) > 60
+        # A kernel that jumps at its edge would be blurred too much.
+        if len(x) * len(self.x) <= _FEW_COMPACT_PAIRS or self.kernel.jumps:
+            return False
+        near = rows_in_reach(self.x, self.kernel.radius * self.a)
+        return near > 2000 and len(x) * near > _FEW_COMPACT_PAIRS
+
+    @property
+    def _accuracy(self) -> Accuracy:
+        return FINE if self.kernel.smooth else COMPACT_FINE
 
     def _not_too_far(self, x: Floats) -> Floats:
         """Far out, the nearest row has all the weight, and squares would only lose digits."""
@@ -112,11 +125,11 @@ class Estimator:
 
     @cached_property
     def _in_y(self) -> Expansion:
-        return Expansion(self.kernel, np.array([self.b]), FINE)
+        return Expansion(self.kernel, np.array([self.b]), self._accuracy)
 
     @cached_property
     def _in_x(self) -> Expansion:
-        return Expansion(self.kernel, np.array([self.a]), FINE)
+        return Expansion(self.kernel, np.array([self.a]), self._accuracy)
 
     @cached_property
     def _centre(self) -> tuple[float, float]:
@@ -144,11 +157,13 @@ class Estimator:
         sources, across = reached.above_and_below(cells.sites, in_y.reach()), moved.swapaxes(1, 2)
         values[0] = cells.evaluate(move(across, sources, in_y.matrices(self.b)).swapaxes(1, 2))
         if with_cdf:
-            steps = transfer(lambda d: self.kernel.cdf(d * in_y.width / self.b), in_y.reach(), True)
+            steps = transfer(
+                lambda d: self.kernel.cdf(d * in_y.width / self.b), in_y.reach(), self.kernel.smooth
+            )
             coefficients = move(across, sources, steps).swapaxes(1, 2)
             coefficients[..., 0] += reached.sums_below(moved[..., 0], cells.sites, in_y.reach())
             values[1] = cells.evaluate(coefficients)
-        values /= np.maximum(weights, FINE.weak) * [[self.b], [1.0]]
+        values /= np.maximum(weights, self._accuracy.weak) * [[self.b], [1.0]]
         return values.clip(0, [[np.inf], [1.0]]), weights
 
 

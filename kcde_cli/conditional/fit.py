@@ -51,9 +51,8 @@ class ConditionalFit:
         return ConditionalFit(data, kernel, selection, Mixture((Term(estimator),)))
 
     def __repr__(self) -> str:
-        a, b = self.bandwidth
-        chosen = self.selection.method
-        return f"<ConditionalFit: n = {self.n}, {self.kernel.name}, a = {a:.4g}, b = {b:.4g}; {chosen}>"
+        (a, b), start = self.bandwidth, f"n = {self.n}, {self.kernel.name}"
+        return f"<ConditionalFit: {start}, a = {a:.4g}, b = {b:.4g}, by {self.selection.method}>"
 
     @property
     def n(self) -> int:
@@ -101,11 +100,11 @@ class ConditionalFit:
         if not 0 < level < 1:
             raise InputError(f"the level of a region must be between 0 and 1, not {level}")
         find = partial(regions.highest_density, level=level)
-        return self._from_curves(find, x, (1 - level) / 50, with_cdf=True)
+        return self._from_curves(find, x, (1 + level) / 2, with_cdf=True)
 
     def modes(self, x: ArrayLike) -> Any:
         """The peaks of the density, highest first; a list of them for many x."""
-        return self._from_curves(regions.modes, x, 1e-3, with_cdf=False)
+        return self._from_curves(regions.modes, x, 0.98, with_cdf=False)
 
     def sample(
         self, x: ArrayLike, size: int | tuple[int, ...] | None = None, rng: Seed = None
@@ -152,12 +151,12 @@ class ConditionalFit:
             warnings.warn(str(self.caveat(doubtful[0])), EstimateWarning, stacklevel=depth)
         return defined
 
-    def _from_curves(self, find: Any, x: ArrayLike, neglected: float, with_cdf: bool) -> Any:
+    def _from_curves(self, find: Any, x: ArrayLike, level: float, with_cdf: bool) -> Any:
         """Call a function of the whole density at each x."""
         at = _numbers(x).ravel()
         defined = ~np.isnan(at)
         defined[defined] = self._warn(at[defined], depth=4)
-        curves = regions.curves(self.mixture, self.kernel, at[defined], neglected, with_cdf)
+        curves = regions.curves(self.mixture, self.kernel, at[defined], level, with_cdf)
         found = [find(next(curves) if known else regions.UNDEFINED) for known in defined]
         return found if np.ndim(x) else found[0]
 

@@ -55,6 +55,11 @@ class ConditionalKernel(Kernel):
         return float(self.at_square(np.zeros(1), 1.0)[0])
 
     @property
+    def jumps(self) -> bool:
+        """Whether K is discontinuous at its edge."""
+        return bool(self.pdf(np.array([self.radius]))[0] > 1e-9)
+
+    @property
     def sd(self) -> float:
         """σ_K, the square root of ∫ u² K."""
         return math.sqrt(_integrals(self)[1])

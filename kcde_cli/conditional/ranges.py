@@ -36,7 +36,7 @@ class Ranges:
         """Nodes `step` apart on the likely part, and a few more up to the upper bound."""
         ends = zip(self.likely.low, self.likely.high, self.bounds.high, strict=True)
         return [
-            np.append(np.arange(low, high, max(step, (high - low) / 70)), np.linspace(high, top, 5))
+            np.append(np.arange(low, high, max(step, (high - low) / 90)), np.linspace(high, top, 5))
             for low, high, top in ends
         ]
 

@@ -27,31 +27,35 @@ UNDEFINED = Curve(np.empty(0), np.empty(0), np.empty(0))
 
 
 def curves(
-    mixture: Mixture, kernel: ConditionalKernel, x: Floats, neglected: float, with_cdf: bool
+    mixture: Mixture, kernel: ConditionalKernel, x: Floats, level: float, with_cdf: bool
 ) -> Iterator[Curve]:
-    """A curve for each x, on a grid that covers all but about `neglected` of the mass."""
+    """A curve for each x, on a grid that covers its highest `level` of the mass."""
     for start in range(0, len(x), 256):
         batch = x[start : start + 256]
-        grids = [_grid(mixture.bumps(at), kernel, neglected) for at in batch]
+        grids = [_grid(mixture.bumps(at), kernel, level) for at in batch]
         sizes = [len(grid) for grid in grids]
         values = mixture.evaluate(np.concatenate(grids), np.repeat(batch, sizes), with_cdf)
         for grid, part in zip(grids, np.split(values, np.cumsum(sizes)[:-1], axis=1), strict=True):
             yield Curve(grid, *part)
 
 
-def _grid(terms: list[Bumps], kernel: ConditionalKernel, neglected: float) -> Floats:
-    """Even steps around the bumps, and nothing in the gaps between them."""
+def _grid(terms: list[Bumps], kernel: ConditionalKernel, level: float) -> Floats:
+    """Even steps around the heaviest bumps, which hold `level`, and nothing in the gaps."""
+    narrowest = min(terms, key=lambda bumps: bumps.width)
+    origin, step = narrowest.centres[narrowest.weights.argmax()], narrowest.width * kernel.sd
+    reach = int(min(kernel.radius / kernel.sd, np.sqrt(-2 * np.log(1 - level)) + 2)) + 1
     pieces = []
     for bumps in terms:
-        unit, origin = bumps.width * kernel.sd, bumps.centres[bumps.weights.argmax()]
+        # Each term's cells are a power of two of the narrowest's, so that their nodes coincide.
+        unit = step * 2 ** np.floor(np.log2(bumps.width / narrowest.width))
         cells, place = np.unique(np.floor((bumps.centres - origin) / unit), return_inverse=True)
         mass = np.bincount(place, bumps.weights)
-        order = np.argsort(mass)
-        heavy = cells[order[np.cumsum(mass[order]) > neglected * mass.sum()]]
-        reach = int(min(kernel.radius / kernel.sd, np.sqrt(-2 * np.log(neglected)) + 1)) + 1
-        covered = np.unique(heavy[:, None] + np.arange(-reach, reach + 1))
-        pieces.append(origin + unit * (covered[:, None] + np.arange(_STEPS) / _STEPS).ravel())
-    return np.unique(np.concatenate(pieces))
+        ordered = np.sort(mass)
+        least = ordered[np.searchsorted(np.cumsum(ordered), (1 - level) * mass.sum())]
+        cover = int(np.ceil(reach * bumps.width * kernel.sd / unit))
+        covered = np.unique(cells[mass >= least, None] + np.arange(-cover, cover + 1))
+        pieces.append((covered[:, None] * _STEPS + np.arange(_STEPS)).ravel() * (unit / step))
+    return np.unique(origin + np.concatenate(pieces) * step / _STEPS)
 
 
 def highest_density(curve: Curve, level: float) -> Floats:

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.criteria import FEW_ROWS, Criterion, Effort, Name
+from kcde_cli.conditional.criteria import EXACT_ROWS, Criterion, Effort, Name
 from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.ranges import Ranges
 from kcde_cli.conditional.selection import Surface
+from kcde_cli.conditional.sums.pairs import FEW_ROWS
 from kcde_cli.conditional.ties import Points
-from kcde_cli.numerics.search import explore, finite_start, local_minima, polish, zoom
+from kcde_cli.numerics.search import Found, explore, finite_start, local_minima, polish, zoom
 
 _MANY_ROWS = 2**16  # valleys are told apart on at most this many
 
@@ -36,33 +38,52 @@ class Tuning:
         return Ranges.of(self.x, self.y, self.kernel, self.common, self.criterion.points.floors)
 
     def optimum(self) -> Floats:
-        criterion, bounds = self.criterion, self.ranges.bounds
-        loss = criterion.loss()
-        if len(criterion.points.x) <= FEW_ROWS:
-            axes = self.ranges.scan_axes(0.45 if self.kernel.smooth else 0.13)
-            found = local_minima(axes, criterion.loss(Effort.SCAN)(axes), 6)
-            starts = [spot.point for spot in found if spot.value - spot.rise / 4 <= found[0].value]
+        loss, bounds = self.criterion.loss(), self.ranges.bounds
+        if self.kernel.smooth and self._rows <= FEW_ROWS:
+            found = self._scanned(0.3 if self._rows < 60 else 0.45)
+            close = [spot for spot in found if spot.value - spot.rise / 4 <= found[0].value]
+            return min((polish(loss, spot.point, bounds) for spot in close), key=itemgetter(1))[0]
+        # On many rows, LSCV is all but smooth with any kernel.
+        if self.kernel.smooth or (self.name == "lscv" and self._rows > EXACT_ROWS["lscv"]):
+            return polish(loss, self.valley(), bounds)[0]
+        if self._rows <= FEW_ROWS:
+            found = self._scanned(0.07 if self._rows < 60 else 0.13)
         else:
-            starts, found = [self.valley()], []
-        if self.kernel.smooth:
-            return min((polish(loss, start, bounds) for start in starts), key=lambda o: o[1])[0]
-        if not criterion.is_exact(Effort.SEARCH) and self.name == "lscv":
-            return polish(loss, starts[0], bounds)[0]
-        found = found or [finite_start(loss, starts[0], bounds)]
-        tolerance = 2e-5 * self._unit(found[0].value)
-        return zoom(loss, found, bounds, 11, tolerance)[0]
+            found = self._near(self._walked(), 0.7 if self.name == "lscv" else 1.2)
+        return zoom(loss, found, bounds, 9, 2e-5 * self._unit(found[0].value))[0]
 
     def valley(self) -> Floats:
-        """A point near the optimum: from a scan of everything on few rows, then from walks."""
-        rows, scan = len(self.criterion.points.x), self.criterion.loss(Effort.SCAN)
-        if rows <= FEW_ROWS:
-            axes = self.ranges.scan_axes(0.6)
-            return local_minima(axes, scan(axes), 1)[0].point
-        fewer = self._thinned(_MANY_ROWS if rows > 2 * _MANY_ROWS else 100)
+        """A point near the optimum."""
+        if self._rows <= FEW_ROWS:
+            return self._scanned(0.6 if self.kernel.smooth else 0.3)[0].point
+        if self.kernel.smooth or self.name == "lscv":
+            return self._walked()
+        # The wall of zero likelihood has steps, in whose corners a walk along the axes stops.
+        return self._near(self._walked(), 1.2)[0].point
+
+    @property
+    def _rows(self) -> int:
+        return len(self.criterion.points.x)
+
+    def _scanned(self, step: float) -> list[Found]:
+        """The best local minima over the whole range."""
+        axes = self.ranges.scan_axes(step)
+        return local_minima(axes, self.criterion.loss(Effort.SCAN)(axes), 6)
+
+    def _near(self, start: Floats, half: float) -> list[Found]:
+        """The best local minima around a start."""
+        loss, bounds = self.criterion.loss(), self.ranges.bounds
+        axes = bounds.axes(start, half, 15)
+        return local_minima(axes, loss(axes), 6) or [finite_start(loss, start, bounds)]
+
+    def _walked(self) -> Floats:
+        """From the valley of fewer rows, carried over by the rate n^(−1/6)."""
+        many = self._rows > 2 * _MANY_ROWS
+        fewer = self._thinned(_MANY_ROWS if many else 100)
         start = fewer.valley() - np.log(len(self.x) / len(fewer.x)) / 6
-        if rows > 2 * _MANY_ROWS and self.kernel.smooth:
+        if many and self.kernel.smooth:
             return self.ranges.bounds.clip(start)
-        margin = 0.005 + 0.7 / np.sqrt(rows)
+        scan, margin = self.criterion.loss(Effort.SCAN), 0.005 + 0.7 / np.sqrt(self._rows)
         return explore(scan, start, self.ranges.bounds, lambda best: margin * self._unit(best))
 
     def surface(self, best: Floats) -> Surface:

@@ -123,8 +123,9 @@ class Cells:
         self._slot = np.empty(len(key), dtype=np.int64)
         shift = np.repeat(self._first_pack * self.depth - starts, sizes)
         self._slot[order] = np.arange(len(key)) + shift
-        self.x_basis: Floats = legvander(self.pack(x.offset), x.terms - 1)  # packs × depth × terms
-        self.y_basis: Floats = legvander(self.pack(y.offset), y.terms - 1)
+        # packs × depth × terms
+        self.x_basis = np.asarray(legvander(self.pack(x.offset), x.terms - 1), dtype=float)
+        self.y_basis = np.asarray(legvander(self.pack(y.offset), y.terms - 1), dtype=float)
 
     def pack(self, values: Floats) -> Floats:
         """From the order of the rows to packs × depth, padded with zeros."""

@@ -107,13 +107,16 @@ def explore(loss: Loss, start: Floats, bounds: Bounds, margin: Callable[[float],
 
 def polish(loss: Loss, start: Floats, bounds: Bounds, half: float = 0.25) -> tuple[Floats, float]:
     """Go to the nearest minimum of a smooth loss, through interpolants on a moving window."""
-    point, halves = bounds.clip(start), np.full(len(start), half)
+    point, halves, previous = bounds.clip(start), np.full(len(start), half), np.inf
     for _ in range(_MAX_MOVES):
         window = Window(bounds.clip(point - halves), bounds.clip(point + halves), 6)
         points, values = window.minima(loss(window.axes())[None])
         moved, point = np.abs(points[0] - point), points[0]
-        if (halves == half).all() and not bounds.presses(point, window.low, window.high, 1e-6):
+        inside = not bounds.presses(point, window.low, window.high, 1e-6)
+        # On flat ground, rounding errors alone would keep the window moving.
+        if (halves == half).all() and (inside or values[0] > previous - 1e-9 * abs(previous)):
             break
+        previous = min(previous, values[0]) if (halves == half).all() else previous
         halves = np.where(moved > 0.99 * halves, np.minimum(2 * halves, 1.2), half)
     return point, float(values[0])
 

@@ -30,7 +30,7 @@ class Table:
         """The nodes of one variable, and its normalised density there."""
         density = self.density
         if density.ndim == 2:
-            density = np.trapezoid(density, self.axes[1 - axis], axis=1 - axis)
+            density = np.asarray(np.trapezoid(density, self.axes[1 - axis], axis=1 - axis))
         return self.axes[axis], density / np.trapezoid(density, self.axes[axis])
 
     def summary(self, axis: int) -> tuple[float, float, Floats]:

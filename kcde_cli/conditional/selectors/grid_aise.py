@@ -40,7 +40,7 @@ class GridAise(ConditionalMethod):
         rows: Rows,
         rng: np.random.Generator,
     ) -> Measures:
-        bounds = Ranges.of(*rows.T, kernel, self.common).bounds
+        bounds = Ranges.of(rows[:, 0], rows[:, 1], kernel, self.common).bounds
         loss, start = _loss(model, kernel, [rows]), _rough_optimum(model, kernel, rows, self.common)
         if kernel.smooth:
             best = np.exp(polish(loss, start, bounds)[0])
@@ -66,7 +66,7 @@ def _rough_optimum(
 ) -> Floats:
     """Scan the whole range on a few rows, and carry the result to all by the rate n^(−1/6)."""
     few = rows[:100]
-    axes = Ranges.of(*few.T, kernel, common).scan_axes(0.7)
+    axes = Ranges.of(few[:, 0], few[:, 1], kernel, common).scan_axes(0.7)
     best = local_minima(axes, _loss(model, kernel, [few])(axes), 1)[0].point
     return np.asarray(best - np.log(len(rows) / len(few)) / 6)
 
@@ -86,7 +86,7 @@ class _PooledAise(Pooling):
     def first_grid(self) -> Grid:
         rng = np.random.default_rng(self.n)
         samples = [self.model.sample(self.n, rng) for _ in range(int(np.clip(400 // self.n, 1, 8)))]
-        bounds = Ranges.of(*samples[0].T, self.kernel, self.common).bounds
+        bounds = Ranges.of(samples[0][:, 0], samples[0][:, 1], self.kernel, self.common).bounds
         loss = _loss(self.model, self.kernel, samples)
         centre = bounds.clip(_rough_optimum(self.model, self.kernel, samples[0], self.common))
         for _ in range(20):

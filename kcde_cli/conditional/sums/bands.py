@@ -26,6 +26,14 @@ def band(
         start += rows
 
 
+def rows_in_reach(x: Floats, reach: float) -> float:
+    """How many of the sorted x are within reach of one of them, on average."""
+    some = x[:: 1 + len(x) // 500]
+    return float(
+        np.mean(np.searchsorted(x, some + reach, "right") - np.searchsorted(x, some - reach))
+    )
+
+
 def gap_to_nearest(targets: Floats, sources: Floats) -> Floats:
     """Each target's distance from the nearest of at least two sorted sources."""
     after = np.searchsorted(sources, targets).clip(1, len(sources) - 1)

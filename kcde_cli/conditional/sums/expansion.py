@@ -22,6 +22,7 @@ class Accuracy:
 FINE = Accuracy(width=3.0, reach=8.0, span=3.0, weak=1e-3)  # a Gaussian to 1e-9
 SMOOTH = Accuracy(width=4.4, reach=6.5, span=2.7, weak=0.02)  # a Gaussian to 3e-7
 COMPACT = Accuracy(width=2.2, reach=6.5, span=1.9, weak=8.0)  # blurs the kernel's edge a little
+COMPACT_FINE = Accuracy(width=0.75, reach=6.5, span=1.9, weak=100.0)
 SMOOTH_SCAN = Accuracy(width=7.0, reach=4.2, span=3.4, weak=0.05)
 COMPACT_SCAN = Accuracy(width=5.0, reach=4.2, span=3.4, weak=2.0)
 
@@ -44,7 +45,7 @@ class Expansion:
             radius = self.accuracy.reach * (math.sqrt(2) if convolved else 1)
         else:
             radius = self.kernel.radius * (2 if convolved else 1)
-        return math.ceil(radius * self.bandwidths[-1] / self.width - 1e-9)
+        return math.ceil(radius * float(self.bandwidths[-1]) / self.width - 1e-9)
 
     def matrices(self, h: float, convolved: bool = False) -> Floats:
         """The expansion of K(d/h), or of K∗K(d/h), on each box within reach."""

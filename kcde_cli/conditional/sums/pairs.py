@@ -8,14 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kcde_cli import progress
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.conditional.sums.bands import band, squared_distances
+from kcde_cli.conditional.sums.bands import band, rows_in_reach, squared_distances
 from kcde_cli.conditional.sums.isolated import Neighbours
 from kcde_cli.conditional.ties import Points
 from kcde_cli.numerics.boxes import slabs
 
+FEW_ROWS = 256  # with no more rows than this in reach of each, pairs are faster than boxes
 _UNDERFLOW = 1e-130
+_FAINT = -20.0  # under this log-sum, a row's best neighbour may lie beyond the Gaussian's reach
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class PairSums:
 
     def log_densities(self, a: Floats, b: Floats) -> Floats:
         """Σᵢ log Σⱼ wᵢⱼ K((yᵢ − yⱼ)/b), with wᵢⱼ the leave-one-out weights."""
+        progress.step()
         points, kernel, total = self.points, self.kernel, np.zeros((len(a), len(b)))
         for rows, near in band(points.x, points.x, self._reach(a), 2**16 // max(len(a), len(b))):
             dx2, shares, x_gap = self._x_distances(rows, near)
@@ -43,9 +47,12 @@ class PairSums:
                 logs = np.log(sums)
             if kernel.smooth:
                 logs -= y_gap[:, None, None] / (2 * b * b)
-            if kernel.smooth and not self.scan and sums.min() < _UNDERFLOW:
-                for i, j in np.argwhere((sums < _UNDERFLOW).any(axis=0)):
-                    lost = np.flatnonzero(sums[:, i, j] < _UNDERFLOW)
+            if kernel.smooth and not self.scan:
+                doubtful = sums < _UNDERFLOW
+                if near.stop - near.start < len(points.x):
+                    doubtful |= logs < _FAINT
+                for i, j in np.argwhere(doubtful.any(axis=0)):
+                    lost = np.flatnonzero(doubtful[:, i, j])
                     exact = self.neighbours.log_sums(rows.start + lost, a[i], b[j])
                     logs[lost, i, j] = exact + x_gap[lost] / (2 * a[i] ** 2)
             stake = points.stake[rows]
@@ -55,9 +62,11 @@ class PairSums:
 
     def squares_and_densities(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
         """Σᵢ Σⱼₖ wᵢⱼ wᵢₖ K∗K((yⱼ − yₖ)/b), and Σᵢ Σⱼ wᵢⱼ K((yᵢ − yⱼ)/b)."""
+        progress.step()
         points, kernel = self.points, self.kernel
         squares, densities = np.zeros((2, len(a), len(b)))
-        for rows, near in band(points.x, points.x, self._reach(a), 2**21 // len(a), 300):
+        most = int(np.clip(rows_in_reach(points.x, kernel.radius * a[-1]), 32, 300))
+        for rows, near in band(points.x, points.x, self._reach(a), 2**21 // len(a), most):
             dx2, shares, _ = self._x_distances(rows, near)
             weights = kernel.at_square(dx2, a[:, None, None])
             if shares is not None:
@@ -92,9 +101,14 @@ class PairSums:
         parts = slabs(len(b), 4 * len(dy2))
         return np.vstack([self.kernel.convolved_at_square(dy2, b[part, None]) for part in parts])
 
-    def _reach(self, a: Floats) -> float:
-        # Under a Gaussian, an outlier's best neighbour may be anywhere.
-        return np.inf if self.kernel.smooth else float(self.kernel.radius * a[-1])
+    def _reach(self, a: Floats) -> float | Floats:
+        x, reach = self.points.x, float(self.kernel.radius * a[-1])
+        if not self.kernel.smooth:
+            return reach
+        if len(x) <= FEW_ROWS:
+            return np.inf
+        gaps = np.diff(x, prepend=-np.inf, append=np.inf)
+        return np.hypot(reach, np.minimum(gaps[:-1], gaps[1:]))
 
     def _x_distances(self, rows: slice, near: slice) -> tuple[Floats, Floats | None, Floats]:
         """Squared distances, infinite for pairs left out; the shares; what was taken off a row."""
