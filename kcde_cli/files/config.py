@@ -17,8 +17,8 @@ from kcde_cli.files.yaml_tree import Node, Problems, read_tree, typed
 from kcde_cli.parts import Family, Part
 from kcde_cli.study import design
 from kcde_cli.study.design import FAMILIES, Design, Entry, load_family
-from kcde_cli.study.plugins import Plugin, explain, extended, is_plugged_in
-from kcde_cli.study.seeds import MAX_SEED, stream
+from kcde_cli.study.plugins import Plugin, check_model, explain, extended, is_plugged_in
+from kcde_cli.study.seeds import MAX_SEED
 
 Built = list[tuple[Node, Entry[Any]]]
 _AXES = ("models", "kernels", "selectors")
@@ -184,10 +184,8 @@ class _Reader:
         Copies are asked, so that what they cache meanwhile need not be sent to the workers.
         """
         for node, model in models:
-            if is_plugged_in(model.part):
-                rng = stream(DEFAULT_SEED, 0, "check", model.part.name)
-                if fault := _fault_of(partial(model.part.model_copy().check, rng)):
-                    self.problems.add(node, fault)
+            if is_plugged_in(model.part) and (fault := _fault_of(partial(check_model, model.part))):
+                self.problems.add(node, fault)
         told = set()  # a kernel's fault would come back with every model and selector
         for (_, model), (_, kernel), (node, selector) in product(models, kernels, selectors):
             method, *others = (entry.part.model_copy() for entry in (selector, model, kernel))

@@ -85,7 +85,7 @@ def write_results(folder: Path, results: Results, table: str, recomputed: bool) 
     }
     staged = {name: _stage(folder, name, content) for name, content in contents.items()}
     old, new = read_manifest(folder), results.manifest
-    is_same = old.complete and old.config == new.config and not recomputed
+    is_same = not recomputed and (old.config, old.versions) == (new.config, new.versions)
     stale = [] if is_same else _untouched(folder, old.report)
     for name in [*stale, COMPARISON]:
         (folder / name).unlink(missing_ok=True)

@@ -11,9 +11,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
+from kcde_cli.arrays import DEFAULT_SEED
 from kcde_cli.errors import InputError
-from kcde_cli.parts import Family, Part, Registry
+from kcde_cli.parts import Family, Model, Part, Registry
 from kcde_cli.study.fingerprint import digest, files_digest
+from kcde_cli.study.seeds import draw_sample, stream
 
 _PREFIX = "kcde_plugin_"
 _loading = threading.Lock()  # a dask worker runs tasks in several threads
@@ -75,6 +79,18 @@ class Plugin:
 def is_plugged_in(part: Part) -> bool:
     """Whether a user's file defines this part."""
     return type(part).__module__.startswith(_PREFIX)
+
+
+def check_model(model: Model) -> None:
+    """Raise InputError unless the model is sound, and a seed settles its samples."""
+    model = model.model_copy()
+    first, second = (np.asarray(draw_sample(model, 100, DEFAULT_SEED, 0), float) for _ in range(2))
+    if not np.array_equal(first, second, equal_nan=True):
+        raise InputError(
+            f"model {model.name!r}: one seed gives it different samples. Draw only from the rng "
+            "that sample(n, rng) is given, as in rng.normal(...) or rvs(..., random_state=rng)"
+        )
+    model.check(stream(DEFAULT_SEED, 0, "check", model.name))
 
 
 def extended(family: Family, parts: list[type[Part]]) -> Family:
