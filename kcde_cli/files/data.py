@@ -128,10 +128,13 @@ class DataFile:
             return False
         filled = max(place for place, cell in enumerate(row) if cell.strip()) + 1
         # Between spaces, an empty cell leaves no trace of its place.
-        if filled > len(names) or (separator == " " and any(names[filled:])):
+        is_short = separator == " " and any(names[filled:])
+        # A separator at the end of each line leaves an unnamed column, where a cell could spill.
+        if is_short or (len(row) > len(names) and not any(names[filled - 1 :])):
             hint = ". Does a number or a text hold a comma without quotes around it?"
+            cells = filled if is_short else len(row)
             raise InputError(
-                f"line {line} has {filled} cells, but the table has {len(names)} columns"
+                f"line {line} has {cells} cells, but the table has {len(names)} columns"
                 + (hint if separator == "," else "")
             )
         return True
