@@ -141,13 +141,6 @@ def show_json(summary: dict[str, Any]) -> None:
     click.echo(json.dumps(summary, indent=2, allow_nan=False))
 
 
-def show_text(text: str) -> None:
-    """Print the summary for a person."""
-    # A console that lacks a character of a name shows its code instead.
-    encoding = sys.stdout.encoding or "utf-8"
-    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
-
-
 def save_plot(path: Path, draw: "Callable[[], Figure]") -> None:
     """Draw a figure and write it in the format that the name ends in."""
     from kcde_cli.report.canvas import render, styled

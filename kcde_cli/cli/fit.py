@@ -107,7 +107,7 @@ def fit(
         if as_json:
             data_options.show_json(summary)
         else:
-            data_options.show_text(fit_summary.as_text(summary))
+            click.echo(fit_summary.as_text(summary))
         data_options.show_notes(filter(None, (row["caveat"] for row in summary["at"])))
         if grid:
             grid.write_bytes(fit_summary.grid_csv(estimate, names, at, grid_size).encode())

@@ -75,7 +75,7 @@ class Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             # Windows gives a file or a pipe a code page with no ≠ or Greek letters.
             encoding = None if sys.stdout.isatty() else "utf-8"
-            sys.stdout.reconfigure(encoding=encoding, errors="replace")
+            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
         try:
             with _signals_as_interrupts():
                 return super().invoke(ctx)

@@ -111,7 +111,7 @@ def pmf(
     if as_json:
         data_options.show_json(summary | pmf_summary.as_records(cells))
     else:
-        data_options.show_text(pmf_summary.as_text(summary, cells))
+        click.echo(pmf_summary.as_text(summary, cells))
     if grid:
         grid.write_bytes(pmf_summary.as_csv(cells).encode())
         if not cells.attrs["complete"]:

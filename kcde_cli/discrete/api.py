@@ -69,7 +69,7 @@ def fit_pmf(
     kernels = [column.kernel for column in columns]
     data = Counts.of([codes[seen] for _, codes in read], kernels, names, weights[seen])
     if bandwidth is not None:
-        choice = Choice.of_bandwidths(data, bandwidth, "the bandwidths given")
+        choice = Choice.of_bandwidths(data, bandwidth, "the user")
     else:
         for column, values in zip(columns, data.table.values, strict=True):
             if column.kernel.ordered and len(values) == 1:

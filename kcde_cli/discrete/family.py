@@ -10,7 +10,7 @@ from kcde_cli.discrete.selectors.lscv import DiscreteLSCV
 from kcde_cli.parts import Family, Registry
 
 FAMILY = Family(
-    title="mass functions",
+    title="mass function",
     models=Registry("model", DiscreteModel, [F1, F2, *benchmark.MODELS]),
     kernels=Registry("kernel", DiscreteKernel, [Binomial, DirDU]),
     selectors=Registry("selector", DiscreteMethod, [DiscreteAuto, DiscreteLSCV, LocalBayes]),

@@ -112,7 +112,7 @@ def _tables(rows: list[dict[str, Any]], x_name: str, b: float) -> list[str]:
     def number(value: float | None) -> str:
         if value is None:
             return "-"
-        if decimals > 8 or abs(value) >= 1e13:
+        if abs(decimals) > 8 or abs(value) >= 1e13:
             digits = math.floor(math.log10(abs(value) or b)) + decimals
             return f"{value:.{min(max(digits, 0), 16)}e}"
         return f"{value:z.{max(decimals, 0)}f}"
