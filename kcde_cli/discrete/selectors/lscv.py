@@ -14,6 +14,7 @@ from kcde_cli.numerics.chebyshev import Window
 
 MAX_WORK = 3e10  # in elementwise operations
 _SWEEPS = 100
+_REMEMBERED = 8  # sweeps
 _SETTLED = 1e-8  # a sweep that gains less than this share of the criterion is the last
 
 Factors = tuple[Floats, Floats]  # Σₓ K_x(y) K_x(y′) and K_y(y′), each values × values
@@ -94,22 +95,40 @@ class _Line:
 
 def _descend(data: Counts, lines: Sequence[_Line]) -> list[float]:
     """Minimise over each bandwidth in turn."""
-    bandwidths = [float(np.dot(axis.kernel.bounds(), [0.9, 0.1])) for axis in data.axes]
+    low, high = np.array([axis.kernel.bounds() for axis in data.axes]).T
+    bandwidths, value = 0.9 * low + 0.1 * high, np.inf
 
     def factors_of(j: int) -> Factors:
-        return _Line(data.axes[j], np.array([bandwidths[j]])).factors(0)
+        return _Line(data.axes[j], bandwidths[[j]]).factors(0)
 
-    factors = list(map(factors_of, range(len(lines))))
-    value = np.inf
+    starts, ends = [], []
     for _ in range(_SWEEPS):
-        before = value
+        before, factors = value, list(map(factors_of, range(len(lines))))
+        starts.append(bandwidths.copy())
         for j, line in enumerate(lines):
             [bandwidths[j]], value = _minimise(line.criterion(data, factors, j), [data.axes[j]])
             factors[j] = factors_of(j)
             progress.step()
         if before - value <= _SETTLED * abs(value):
             break
-    return bandwidths
+        ends.append(bandwidths.copy())
+        leap = _leap(np.array(starts[-_REMEMBERED:]), np.array(ends[-_REMEMBERED:]))
+        for share in (1, 0.5, 0.25, 0.1) if leap.any() else ():
+            trial = (bandwidths + share * leap).clip(low, high)
+            if (lower := DiscreteLSCV.criterion(data, trial.tolist())) < value:
+                bandwidths, value = trial, lower
+                break
+    return list(map(float, bandwidths))
+
+
+def _leap(starts: Floats, ends: Floats) -> Floats:
+    """Anderson's step from the last sweep's end to where the sweeps are heading.
+
+    With many dependent columns, sweeps alone creep along a valley of the criterion.
+    """
+    moves = ends - starts
+    mixture = np.linalg.lstsq(np.diff(moves, axis=0).T, moves[-1])[0]
+    return np.asarray(-mixture @ np.diff(ends, axis=0))
 
 
 def _window(axes: Sequence[Axis]) -> Window:
