@@ -48,6 +48,7 @@ class MassFit:
         if not self.mass > 0:
             raise InputError("the estimate has no mass at these bandwidths")
         self._scale = 1 / self.mass if normalise else 1.0
+        self._rng = generator(None)  # a script repeats, yet each call of `sample` draws anew
 
     def __repr__(self) -> str:
         return f"<mass function of {', '.join(self.columns)} from {self.n:,} rows: {self.method}>"
@@ -88,7 +89,7 @@ class MassFit:
         """Draw size × d values from the normalised estimate; with one column, size values."""
         if not isinstance(size, int | np.integer) or size < 0:
             raise InputError(f"size must be a count, not {size!r}")
-        codes = self._estimate.sample(size, generator(rng))
+        codes = self._estimate.sample(size, self._rng if rng is None else generator(rng))
         drawn = {c.name: c.decode(row) for c, row in zip(self._columns, codes, strict=True)}
         rows = np.array(pd.DataFrame(drawn))
         return rows if len(drawn) > 1 else rows[:, 0]
@@ -119,6 +120,8 @@ class MassFit:
     def hdr(self, p: float, *columns: str) -> pd.DataFrame:
         """The table of the fewest cells that hold a share p of the mass, most probable first."""
         kept = self._places(columns)
+        if np.ndim(p):
+            raise InputError(f"hdr takes one probability at a time, not {p!r}")
         share = float(_probabilities(p))
         return self._tabulate(kept, cells.highest(self._estimate.marginal(kept), share))
 

@@ -48,6 +48,13 @@ def test_every_method_agrees_with_the_pmf(selector):
     assert (np.abs(shares - grid.ravel()) < 5 * np.sqrt(grid.ravel() / len(drawn)) + 3e-5).all()
 
 
+def test_draws_differ_from_call_to_call_and_repeat_from_fit_to_fit():
+    fit = fit_pmf(COUNTS)
+    first = fit.sample(20)
+    assert (first != fit.sample(20)).any()
+    assert (first == fit_pmf(COUNTS).sample(20)).all()
+
+
 def test_modes_are_the_peaks_and_not_the_flat_tail():
     rng = np.random.default_rng(0)
     assert len(fit_pmf(rng.poisson(30, 12)).modes()) <= 2
