@@ -20,6 +20,7 @@ from kcde_cli.numerics.search import Loss
 
 Name = Literal["lscv", "likelihood"]
 
+_FEW_IN_REACH = 64  # of each row: boxes would then be nearly empty
 # Up to so many rows, a search with a compact kernel still ends on the exact criterion.
 EXACT_ROWS = {"lscv": 1200, "likelihood": 3000}
 
@@ -76,9 +77,8 @@ class Criterion:
     def _sums(self, a: float, effort: Effort) -> PairSums | BoxSums:
         scan, x = effort is Effort.SCAN, self.points.x
         exact = effort is Effort.EXACT or (not scan and len(x) <= EXACT_ROWS[self.name])
-        if (exact and not self.kernel.smooth) or rows_in_reach(
-            x, self.kernel.radius * a
-        ) <= FEW_ROWS:
+        sparse = rows_in_reach(x, self.kernel.radius * a) <= _FEW_IN_REACH
+        if len(x) <= FEW_ROWS or sparse or (exact and not self.kernel.smooth):
             return PairSums(self.points, self.kernel, self._neighbours, scan)
         if self.kernel.smooth:
             accuracy = expansion.SMOOTH_SCAN if scan else expansion.SMOOTH

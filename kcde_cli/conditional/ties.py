@@ -12,6 +12,7 @@ import numpy as np
 
 from kcde_cli.arrays import Floats, Ints
 from kcde_cli.conditional.kernels import ConditionalKernel
+from kcde_cli.conditional.sums.bands import gaps_within
 
 
 @dataclass(frozen=True)
@@ -115,8 +116,7 @@ def distinct_values(values: Floats) -> tuple[Floats, Ints, float]:
     distinct, rank = exact[new], (np.cumsum(new) - 1)[rank]
     if len(distinct) in (1, len(values)):
         return distinct, rank, 0.0
-    gaps = np.diff(distinct)
-    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+    nearest = gaps_within(distinct)
     # The second median keeps a lone heap, far from all else, from passing for a coarse scale.
     step = min(np.median(nearest[np.bincount(rank) > 1]), np.median(nearest))
     return distinct, rank, float(step)

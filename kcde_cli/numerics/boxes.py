@@ -27,6 +27,19 @@ def slabs(count: int, numbers_each: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, count, step))
 
 
+def _run_sums(blocks: Floats, starts: Ints) -> Floats:
+    """np.add.reduceat, which is slow on many short runs of wide blocks. Overwrites `blocks`."""
+    if blocks.size < 2**15:
+        return np.add.reduceat(blocks, starts)
+    sizes = np.diff(starts, append=len(blocks))
+    rank, stride = np.arange(len(blocks)) - np.repeat(starts, sizes), 1
+    while stride < sizes.max():  # pairs, then pairs of pairs
+        givers = np.flatnonzero(rank % (2 * stride) == stride)
+        blocks[givers - stride] += blocks[givers]
+        stride *= 2
+    return blocks[starts]
+
+
 @dataclass(frozen=True)
 class Axis:
     """One coordinate of the rows, cut into boxes."""
@@ -81,7 +94,7 @@ class Sites:
         """From a value for each cell to their sum for each x box."""
         sums, column = np.zeros((len(self.x.boxes), *values.shape[1:])), self.column
         starts = np.flatnonzero(np.diff(column, prepend=-1))
-        sums[column[starts]] = np.add.reduceat(values, starts)
+        sums[column[starts]] = _run_sums(values.copy(), starts)
         return sums
 
     def sums_below(self, values: Floats, targets: "Sites", reach: int) -> Floats:
@@ -143,7 +156,13 @@ class Cells:
         sums = np.empty((len(packed), left.shape[2], right.shape[2]))
         for part in slabs(len(packed), self.depth * TERMS):
             np.matmul((left[part] * packed[part]).swapaxes(1, 2), right[part], out=sums[part])
-        return np.add.reduceat(sums, self._first_pack)
+        return _run_sums(sums, self._first_pack)
+
+    def y_products(self, weights: Floats) -> Floats:
+        """Σ weight · y basis ⊗ y basis over all rows."""
+        basis, packed = self.y_basis.reshape(-1, TERMS).T, self.pack(weights).ravel()
+        parts = slabs(len(packed), TERMS)
+        return np.asarray(sum((basis[:, p] * packed[p]) @ basis[:, p].T for p in parts))
 
     def moments(self, weights: Floats) -> Floats:
         """cells × x terms × y terms."""

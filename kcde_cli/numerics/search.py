@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from kcde_cli.arrays import Floats
 from kcde_cli.numerics.chebyshev import Window
@@ -31,11 +32,10 @@ class Bounds:
         nodes = self.clip(centre + half * np.linspace(-1, 1, size)[:, None])
         return [np.unique(axis) for axis in nodes.T]
 
-    def presses(self, point: Floats, low: Floats, high: Floats, margin: float | Floats) -> bool:
-        """Whether the point is at an edge of the box [low, high] beyond which there is room."""
-        below = (point <= low + margin) & (low > self.low + 1e-9)
-        above = (point >= high - margin) & (high < self.high - 1e-9)
-        return bool((below | above).any())
+    def pressed(self, point: Floats, low: Floats, high: Floats) -> NDArray[np.bool_]:
+        """The axes on which the point is at an edge of [low, high] with room beyond it."""
+        below = (point <= low + 1e-9) & (low > self.low + 1e-9)
+        return below | ((point >= high - 1e-9) & (high < self.high - 1e-9))
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def polish(loss: Loss, start: Floats, bounds: Bounds, half: float = 0.25) -> tup
         window = Window(bounds.clip(point - halves), bounds.clip(point + halves), 6)
         points, values = window.minima(loss(window.axes())[None])
         moved, point = np.abs(points[0] - point), points[0]
-        inside = not bounds.presses(point, window.low, window.high, 1e-6)
+        inside = not bounds.pressed(point, window.low, window.high).any()
         # On flat ground, rounding errors alone would keep the window moving.
         if (halves == half).all() and (inside or values[0] > previous - 1e-9 * abs(previous)):
             break
@@ -132,15 +132,19 @@ def zoom(
     for _ in range(_MAX_MOVES):
         best = candidates[0]
         candidates = [found for found in candidates if found.value <= best.value + found.rise / 2]
-        if best.slope < tolerance or best.step.max() < 1e-6:
+        # Beside a jump the rise never shrinks, but on a fine grid the other side tells enough.
+        left = best.slope if best.step.max() < 5e-3 else max(best.slope, best.rise / 4)
+        if left < tolerance or best.step.max() < 1e-6:
             break
         finer: list[Found] = []
         for found in candidates[:most]:
             axes = bounds.axes(found.point, 1.5 * found.step, size)
             low, high = np.array([(axis[0], axis[-1]) for axis in axes]).T
             for new in local_minima(axes, loss(axes), most):
-                if new.value < found.value and bounds.presses(new.point, low, high, 0):
-                    new = replace(new, step=found.step, slope=np.inf)  # still moving
+                pressed = bounds.pressed(new.point, low, high)
+                if pressed.any() and new.value < found.value - tolerance / 4:  # still moving
+                    step = np.where(pressed, np.minimum(2 * found.step, 0.5), found.step)
+                    new = replace(new, step=step, slope=np.inf)
                 if not any((np.abs(new.point - old.point) < new.step).all() for old in finer):
                     finer.append(new)
         candidates = sorted(finer, key=lambda found: found.value) or [best]

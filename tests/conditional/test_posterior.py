@@ -29,7 +29,7 @@ def test_mh_agrees_with_a_chain_on_the_literal_likelihood(name):
     assert (
         abs(ours.posterior.mean - posterior.mean) < 4 * np.hypot(chain.mcse, ours.chain.mcse)
     ).all()
-    assert ours.posterior.sd == pytest.approx(posterior.sd, rel=0.25)
+    assert (abs(ours.posterior.interval - posterior.interval) < posterior.sd[:, None]).all()
 
 
 @pytest.mark.parametrize("name", KERNELS)

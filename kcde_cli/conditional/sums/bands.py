@@ -34,6 +34,12 @@ def rows_in_reach(x: Floats, reach: float) -> float:
     )
 
 
+def gaps_within(values: Floats) -> Floats:
+    """Each sorted value's distance from the nearest other."""
+    gaps = np.diff(values, prepend=-np.inf, append=np.inf)
+    return np.minimum(gaps[:-1], gaps[1:])
+
+
 def gap_to_nearest(targets: Floats, sources: Floats) -> Floats:
     """Each target's distance from the nearest of at least two sorted sources."""
     after = np.searchsorted(sources, targets).clip(1, len(sources) - 1)

@@ -80,7 +80,7 @@ class BoxSums:
 
     def _logs(self, sums: Floats, least: float, a: float, b: float | None) -> Floats:
         if not self.kernel.smooth:  # a blurred edge could give them neighbours that they lack
-            sums[self.neighbours.loneliest] = 0
+            sums[self.neighbours.lonely(a, b)] = 0
         logs, weak = np.log(np.maximum(sums, least)), np.flatnonzero(sums < least)
         logs[weak] = self.neighbours.log_sums(weak, a, b)
         return logs
@@ -95,7 +95,7 @@ class BoxSums:
             near, far = in_y.reach(), in_y.reach(convolved=True)
             around_rows = reached.above_and_below(cells.sites, far)
             around_reached = reached.above_and_below(reached, far)
-            x_basis, y_basis = cells.x_basis, cells.y_basis
+            x_basis = cells.x_basis
             for i in range(a_run.start, a_run.stop):
                 moved, removed, weights = layout.smoothed_in_x(a[i])
                 strong = weights >= self.accuracy.weak * self.kernel.peak
@@ -104,11 +104,11 @@ class BoxSums:
 
                 cross = around_rows[:, far - near : far + near + 1]
                 density = correlate(cells.moments(once), moved, cross)
-                density[near] -= cells.products(y_basis, once * removed, y_basis).sum(axis=0)
+                density[near] -= cells.y_products(once * removed)
                 form = cells.sites.column_sums(cells.products(x_basis, twice, x_basis))
                 square = correlate(form[reached.column] @ moved, moved, around_reached)
                 square -= 2 * correlate(cells.moments(twice * removed), moved, around_rows)
-                square[far] += cells.products(y_basis, twice * removed**2, y_basis).sum(axis=0)
+                square[far] += cells.y_products(twice * removed**2)
 
                 rest = self._weak_rows(np.flatnonzero(~strong), a[i], in_y)
                 squares[i, b_run] = np.tensordot(convolved, square + rest[0], 3)

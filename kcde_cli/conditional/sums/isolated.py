@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kcde_cli.arrays import Floats, Ints
 from kcde_cli.conditional.kernels import ConditionalKernel
+from kcde_cli.conditional.sums.bands import gaps_within
 from kcde_cli.conditional.ties import Points
 
 _PROBES = np.array([-12, -8, -5, -3, -2, -1, 1, 2, 3, 5, 8, 12])
@@ -44,16 +46,14 @@ class Neighbours:
         self._y_rank = np.argsort(by_y)
 
     @cached_property
-    def loneliest(self) -> Ints:
-        """The few rows farthest from any other in x or in y, which set a likelihood's wall."""
-        n, found = len(self._points.x), []
-        for values, order in (
-            (self._points.x, self._orders[:n]),
-            (self._sorted_y, self._orders[n:]),
-        ):
-            gaps = np.diff(values, prepend=-np.inf, append=np.inf)
-            found.append(order[np.argsort(np.minimum(gaps[:-1], gaps[1:]))[-4:]])
-        return np.concatenate(found)
+    def _gaps(self) -> tuple[Floats, Floats]:
+        """Each row's distance from the nearest other, in x and in y."""
+        return gaps_within(self._points.x), gaps_within(self._sorted_y)[self._y_rank]
+
+    def lonely(self, a: float, b: float | None) -> NDArray[np.bool_]:
+        """The rows that a compact kernel barely joins to any other: they set a likelihood's wall."""
+        (in_x, in_y), half = self._gaps, self._kernel.radius / 2
+        return (in_x > half * a) | (in_y > half * (b or np.inf))
 
     def log_sums(self, rows: Ints, a: float, b: float | None = None) -> Floats:
         """log Σⱼ K((xᵢ − xⱼ)/a) K((yᵢ − yⱼ)/b), or without the second factor."""

@@ -11,12 +11,12 @@ import numpy as np
 from kcde_cli import progress
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.conditional.sums.bands import band, rows_in_reach, squared_distances
+from kcde_cli.conditional.sums.bands import band, gaps_within, rows_in_reach, squared_distances
 from kcde_cli.conditional.sums.isolated import Neighbours
 from kcde_cli.conditional.ties import Points
 from kcde_cli.numerics.boxes import slabs
 
-FEW_ROWS = 256  # with no more rows than this in reach of each, pairs are faster than boxes
+FEW_ROWS = 256  # up to here, pairs are faster than boxes at any bandwidth
 _UNDERFLOW = 1e-130
 _FAINT = -20.0  # under this log-sum, a row's best neighbour may lie beyond the Gaussian's reach
 
@@ -107,8 +107,7 @@ class PairSums:
             return reach
         if len(x) <= FEW_ROWS:
             return np.inf
-        gaps = np.diff(x, prepend=-np.inf, append=np.inf)
-        return np.hypot(reach, np.minimum(gaps[:-1], gaps[1:]))
+        return np.hypot(reach, gaps_within(x))
 
     def _x_distances(self, rows: slice, near: slice) -> tuple[Floats, Floats | None, Floats]:
         """Squared distances, infinite for pairs left out; the shares; what was taken off a row."""
