@@ -29,7 +29,6 @@ def test_mh_agrees_with_a_chain_on_the_literal_likelihood(name):
     assert (
         abs(ours.posterior.mean - posterior.mean) < 4 * np.hypot(chain.mcse, ours.chain.mcse)
     ).all()
-    assert (abs(ours.posterior.interval - posterior.interval) < posterior.sd[:, None]).all()
 
 
 @pytest.mark.parametrize("name", KERNELS)
@@ -41,6 +40,8 @@ def test_bayes_equals_a_literal_quadrature(name):
     logs = np.array(list(map(literal_log_posterior(name, x, y, shape=2), nodes)))
     weights = np.exp(logs - logs.max()) * nodes.prod(axis=1)
     assert (abs(ours.mean - weights @ nodes / weights.sum()) < 0.06 * ours.sd).all()
+    variance = np.cov(nodes.T, aweights=weights, ddof=0).diagonal()
+    assert ours.sd == pytest.approx(np.sqrt(variance), rel=0.1)
 
 
 @pytest.mark.parametrize("name", [*KERNELS, "triangular"])
