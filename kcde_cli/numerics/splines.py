@@ -1,0 +1,79 @@
+"""Smoothing by penalised broken lines, with the penalty averaged over its posterior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from kcde_cli.arrays import Floats
+
+_STIFFNESS = 100.0  # of the penalty that is factorised; it only sets the rounding errors
+
+
+def running_median(values: Floats) -> Floats:
+    """Of nine values at a time: a rough curve that no outlier moves."""
+    return np.pad(np.median(sliding_window_view(values, 9), axis=1), 4, mode="edge")
+
+
+class Spline:
+    """Curves that are linear between knots at quantiles of x. Straight lines go unpenalised."""
+
+    def __init__(self, x: Floats, knots: int) -> None:
+        distinct = np.unique(x)
+        places = np.linspace(0, len(distinct) - 1, min(knots, len(distinct)))
+        self.knots = np.interp(places, np.arange(len(distinct)), distinct)
+        gaps = np.diff(self.knots)
+        self._left = (np.searchsorted(self.knots, x, side="right") - 1).clip(0, len(gaps) - 1)
+        self._share = (x - self.knots[self._left]) / gaps[self._left]
+        slopes = np.diff(np.eye(len(self.knots)), axis=0) / gaps[:, None]
+        # The power is midway between that of ∫ m″² (−1/2) and of its twin in the ranks of x (1).
+        spans = (gaps[1:] + gaps[:-1]) / (2 * np.median(gaps))
+        self._bends = np.diff(slopes, axis=0) * (np.median(gaps) * spans**0.25)[:, None]
+
+    def at_rows(self, at_knots: Floats) -> Floats:
+        return np.asarray(at_knots[self._left] * (1 - self._share) + at_knots[self._left + 1] * self._share)
+
+    def fit(
+        self, y: Floats, weights: Floats, n: float, pilot: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """Weighted least squares on rows that are worth n independent ones.
+
+        Gives the curve at the knots, and its variance at the rows: times a row's weight, that is
+        the row's leverage. Where a `pilot` curve bends far more than elsewhere, as at a jump, the
+        penalty gives way.
+        """
+        bends = self._bends
+        if pilot is not None and len(bends):
+            sizes = np.square(bends @ pilot)
+            bends = bends / np.sqrt(1 + sizes / (sizes.mean() + 1e-300))[:, None]
+        size, left, t = len(self.knots), self._left, self._share
+
+        def spread(on_left: Floats, on_right: Floats) -> Floats:
+            sums = np.bincount(left, on_left, size) + np.bincount(left + 1, on_right, size)
+            return sums.astype(float)
+
+        beside = np.bincount(left, weights * t * (1 - t), size - 1)
+        gram = np.diag(spread(weights * (1 - t) ** 2, weights * t**2))
+        gram += np.diag(beside, 1) + np.diag(beside, -1)
+        # A basis in which both the Gram matrix and the penalty are diagonal.
+        both = gram + bends.T @ bends * (_STIFFNESS * np.trace(gram) / size)
+        root = np.linalg.inv(np.linalg.cholesky(both + 1e-11 * np.diag(both.diagonal())))
+        seen, rotation = np.linalg.eigh(root @ gram @ root.T)
+        basis, seen = root.T @ rotation, seen.clip(1e-14, 1)
+        rough = np.append(1 - seen[:-2], [0, 0])
+        scores = basis.T @ spread(weights * y * (1 - t), weights * y * t)
+
+        # The restricted likelihood of each penalty, with the noise's variance integrated out.
+        penalties = np.geomspace(1e-5, 1e3 * size**4, 60)[:, None] / _STIFFNESS
+        precisions = seen + penalties * rough
+        total = weights @ y**2
+        misfit = np.maximum(total - (scores**2 / precisions).sum(axis=1), 1e-13 * total + 1e-300)
+        occam = np.log(precisions[:, :-2] / penalties).sum(axis=1)
+        deviance = max(n - 2, 1) * np.log(misfit) + occam
+        posterior = np.exp((deviance.min() - deviance) / 2)
+        inverse = posterior @ (1 / precisions) / posterior.sum()
+
+        at_knots, scaled = basis @ (inverse * scores), basis * inverse
+        own, next_one = (scaled * basis).sum(axis=1), (scaled[:-1] * basis[1:]).sum(axis=1)
+        variance = own[left] * (1 - t) ** 2 + 2 * next_one[left] * t * (1 - t) + own[left + 1] * t**2
+        return at_knots, variance
