@@ -1,7 +1,7 @@
 """A fitted conditional density, as users hold it."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -34,10 +34,14 @@ class ConditionalFit:
     kernel: ConditionalKernel
     selection: Selection
     mixture: Mixture
+    # A script repeats, yet each call of `sample` draws anew.
+    _rng: np.random.Generator = field(default_factory=lambda: generator(None), init=False)
 
     @staticmethod
     def plain(data: Sample, kernel: ConditionalKernel, selection: Selection) -> "ConditionalFit":
         """The sources' estimator (1.6) at the selection's bandwidths."""
+        if not isinstance(selection, Selection):
+            raise InputError(f"a selector must return Selection(a, b), not {selection!r}")
         if not all(0 < h < np.inf for h in (selection.a, selection.b)):
             raise InputError(
                 f"bandwidths must be positive and finite, not ({selection.a:g}, {selection.b:g})"
@@ -97,8 +101,10 @@ class ConditionalFit:
 
     def hdr(self, level: float, x: ArrayLike) -> Any:
         """The shortest set that holds `level`: k × 2 ordered intervals, or a list for many x."""
-        if not 0 < level < 1:
-            raise InputError(f"the level of a region must be between 0 and 1, not {level}")
+        if np.ndim(level) or not 0 < level < 1:
+            raise InputError(
+                f"the level of a region must be one number between 0 and 1, not {level}"
+            )
         find = partial(regions.highest_density, level=level)
         return self._from_curves(find, x, (1 + level) / 2, with_cdf=True)
 
@@ -117,7 +123,7 @@ class ConditionalFit:
                 f"x of shape {np.shape(x)} does not broadcast to size {size}; "
                 "for k draws at each x, give size=(k, len(x))"
             ) from None
-        return self._each(lambda x: self._draw(x, generator(rng)), at)
+        return self._each(lambda x: self._draw(x, self._rng if rng is None else generator(rng)), at)
 
     def caveat(self, x: float) -> str | None:
         """Why the estimate at x is undefined or should not be trusted, if so."""
@@ -125,7 +131,7 @@ class ConditionalFit:
         if not self._defined(at)[0]:
             return (
                 f"the estimate is undefined at x = {x:g}: the {self.kernel.name} kernel reaches no "
-                "row from there, as the Gaussian kernel would"
+                "row from there; the Gaussian kernel has no such gaps"
             )
         if not self._far(at)[0]:
             return None

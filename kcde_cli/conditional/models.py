@@ -45,15 +45,23 @@ class ConditionalModel(Model):
         """The support of x or, if that is unbounded, its mean ± k standard deviations."""
         raise InputError(f"amise needs the law of x: give {self.name!r} `x_pdf` and `x_range`")
 
+    def check_grid(self) -> None:
+        """Raise InputError unless a sum over `y_grid` stands for an integral over y."""
+        x = np.asarray(self.sample(200, np.random.default_rng(0)), dtype=float)[:, :1]
+        grid, step = np.linspace(*self.y_grid, retstep=True)
+        mass = step * np.broadcast_to(self.pdf(grid[None, :], x), (len(x), len(grid))).sum(axis=1)
+        if np.median(np.abs(mass - 1)) > 0.25:
+            raise InputError(
+                f"the density of {self.name!r} sums to about {np.median(mass):.2g} over its y_grid "
+                f"{list(self.y_grid)}, not to 1: move the grid, widen it or give it more points"
+            )
+
     def check(self, rng: np.random.Generator) -> None:
         n = 2000
         rows = np.asarray(self.sample(n, rng), dtype=float)
         if rows.shape != (n, 2) or not np.isfinite(rows).all():
             raise InputError(f"model {self.name!r}: sample(n, rng) must give n × 2 finite numbers")
         x, y = rows.T
-        first, last, _ = self.y_grid
-        if np.mean((y < first) | (y > last)) > 0.5:
-            raise InputError(f"model {self.name!r}: most of its y fall outside its y_grid")
         # The sample's own values make the grid fine where the mass is, even with heavy tails.
         beyond = np.ptp(y) * np.geomspace(1e-4, 100, 200)
         even = np.linspace(y.min(), y.max(), 1000)

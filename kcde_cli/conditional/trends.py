@@ -22,6 +22,11 @@ class Detrended:
     points: Points  # a row's stake carries 1/scale, so that losses are in the units of y
     typical_scale: float
 
+    @property
+    def prior(self) -> float:
+        """Having no trend is as likely as having one of the two."""
+        return 0.5 if self.removed == "nothing" else 0.25
+
 
 @dataclass(frozen=True)
 class _Curve:
@@ -34,19 +39,22 @@ def detrended(points: Points, fit_trends: bool) -> list[Detrended]:
     """The rows as they are, less their mean, and less their mean and scale."""
     fitter = _Fitter(points)
     no_mean, no_scale = fitter.constant(np.median(points.y)), fitter.constant(0.0)
-    versions = [fitter.version("nothing", no_mean, no_scale)]
     if not fit_trends or len(points.x) < _FEWEST_ROWS:
-        return versions
+        return [fitter.version("nothing", no_mean, no_scale)]
     # Both orders of the rows that share an x, so that a change of sign changes nothing.
     other = np.lexsort((-points.y, points.x))
     start = (running_median(points.y) + running_median(points.y[other])[np.argsort(other)]) / 2
-    mean = fitter.mean(start, no_scale, rounds=5)
-    versions.append(fitter.version("the mean", mean, no_scale))
+    mean = fitter.mean(start, no_scale, rounds=3)
     even_scale = fitter.constant(np.log(0.8 * fitter.spread(points.y - mean.left_out)))
     log_scale = fitter.log_scale(mean, even_scale)
-    mean = fitter.mean(mean.at_rows, log_scale, rounds=2)
+    # Knowing the scale, the mean no longer takes a noisy stretch for a jump.
+    mean = fitter.mean(mean.at_rows, log_scale, rounds=4)
     log_scale = fitter.log_scale(mean, log_scale)
-    return [*versions, fitter.version("the mean and the spread", mean, log_scale)]
+    return [
+        fitter.version("nothing", no_mean, no_scale),
+        fitter.version("the mean", mean, no_scale),
+        fitter.version("the mean and spread", mean, log_scale),
+    ]
 
 
 class _Fitter:
@@ -60,8 +68,10 @@ class _Fitter:
         distinct, place = np.unique(x, return_inverse=True)
         totals = np.bincount(place, count)
         ranks = np.interp(knots, distinct, np.cumsum(totals) - totals / 2) / count.sum()
-        sd = np.sqrt(np.cov(x, aweights=count, ddof=0))
-        self._position = ((knots - np.median(x)) / sd + np.sqrt(12) * (ranks - 0.5)) / 2
+        spaced = np.append(0, np.cumsum(self._spline.gaps))
+        sd = np.sqrt(np.cov(self._spline.at_rows(spaced), aweights=count, ddof=0))
+        position = (spaced / sd + np.sqrt(12) * ranks) / 2
+        self._position = position - np.median(position)
 
     def constant(self, value: float | np.floating) -> _Curve:
         at_rows = np.full(len(self._points.x), value)

@@ -1,7 +1,5 @@
 """Smoothing by penalised broken lines, with the penalty averaged over its posterior."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -21,17 +19,27 @@ class Spline:
     def __init__(self, x: Floats, knots: int) -> None:
         distinct = np.unique(x)
         places = np.linspace(0, len(distinct) - 1, min(knots, len(distinct)))
-        self.knots = np.interp(places, np.arange(len(distinct)), distinct)
-        gaps = np.diff(self.knots)
-        self._left = (np.searchsorted(self.knots, x, side="right") - 1).clip(0, len(gaps) - 1)
-        self._share = (x - self.knots[self._left]) / gaps[self._left]
+        even, steps = np.interp(places, np.arange(len(distinct)), distinct), np.diff(distinct)
+        # A wide gap gets a knot on either side, and counts for no more than the bulk's width,
+        # so that a far row has no lever on the rest.
+        bulk = np.ptp(np.quantile(distinct, [0.1, 0.9], method="nearest"))
+        wide = np.flatnonzero(steps > bulk / 2) if len(distinct) > knots else np.empty(0, int)
+        wide = wide[np.argsort(steps[wide])[-knots:]]
+        outside = ~np.isin(np.floor(places), np.concatenate([wide - 1, wide, wide + 1]))
+        ends = distinct[np.concatenate([[0, -1], wide, wide + 1])]
+        self.knots = np.union1d(even[outside], ends)
+        self._left = np.searchsorted(self.knots[1:-1], x, side="right")
+        self._share = (x - self.knots[self._left]) / np.diff(self.knots)[self._left]
+        self.gaps = np.minimum(np.diff(self.knots), bulk)
+        gaps = self.gaps / np.median(self.gaps)
         slopes = np.diff(np.eye(len(self.knots)), axis=0) / gaps[:, None]
         # The power is midway between that of ∫ m″² (−1/2) and of its twin in the ranks of x (1).
-        spans = (gaps[1:] + gaps[:-1]) / (2 * np.median(gaps))
-        self._bends = np.diff(slopes, axis=0) * (np.median(gaps) * spans**0.25)[:, None]
+        self._bends = np.diff(slopes, axis=0) * ((gaps[1:] + gaps[:-1]) / 2)[:, None] ** 0.25
 
     def at_rows(self, at_knots: Floats) -> Floats:
-        return np.asarray(at_knots[self._left] * (1 - self._share) + at_knots[self._left + 1] * self._share)
+        return np.asarray(
+            at_knots[self._left] * (1 - self._share) + at_knots[self._left + 1] * self._share
+        )
 
     def fit(
         self, y: Floats, weights: Floats, n: float, pilot: Floats | None = None
@@ -75,5 +83,7 @@ class Spline:
 
         at_knots, scaled = basis @ (inverse * scores), basis * inverse
         own, next_one = (scaled * basis).sum(axis=1), (scaled[:-1] * basis[1:]).sum(axis=1)
-        variance = own[left] * (1 - t) ** 2 + 2 * next_one[left] * t * (1 - t) + own[left + 1] * t**2
+        variance = (
+            own[left] * (1 - t) ** 2 + 2 * next_one[left] * t * (1 - t) + own[left + 1] * t**2
+        )
         return at_knots, variance

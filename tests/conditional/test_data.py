@@ -82,10 +82,11 @@ def test_units_origin_sign_and_order_move_the_bandwidths_as_they_should(selector
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_mistyped_y_hardly_moves_the_default(seed):
+@pytest.mark.parametrize("column", [0, 1])
+def test_a_mistyped_value_hardly_moves_the_default(seed, column):
     x, y = samples.draw("normal", 300, seed)
     clean = kcde.fit_conditional(x, y)
-    y[17] *= 1000
+    (x, y)[column][17] *= 1000
     grid, at = np.linspace(0, 120, 121), np.array([[7], [10], [13]])
     change = np.abs(kcde.fit_conditional(x, y).pdf(grid, at) - clean.pdf(grid, at))
     assert change.sum(axis=1).max() < 0.08

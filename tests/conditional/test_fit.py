@@ -65,6 +65,7 @@ def test_shapes_and_missing_values(fit):
     assert isinstance(fit.pdf(1, 2), float)
     assert fit.cdf([1, 2, 3], [[1], [2]]).shape == (2, 3)
     assert fit.sample(2, 5).shape == (5,)
+    assert fit.sample(2) != fit.sample(2)
     assert fit.pdf([], 2).shape == (0,)
     assert len(fit.hdr(0.5, [1, 2, 3])) == 3
     assert np.isnan(fit.pdf([1, np.nan, 1], [2, 2, np.nan])).tolist() == [False, True, True]

@@ -34,3 +34,9 @@ def test_a_wrong_density_is_caught(density, complaint):
 
     with pytest.raises(InputError, match=complaint):
         Wrong().check(np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("options", [{"intercept": 1000}, {"noise_sd": 0.1}])
+def test_a_grid_that_misses_the_density_is_refused(options):
+    with pytest.raises(InputError, match="y_grid"):
+        Model35(**options).check_grid()

@@ -29,7 +29,7 @@ _FLAT = 100.0  # an a under which all rows weigh the same; positions have a spre
 _A_STEP, _B_STEP = 1.8, 1.45
 _TEMPERATURE = 2.0
 _NORMAL_PRIOR = 12.0  # against 1 for a kernel candidate, of which several resemble each other
-_LEAST_WEIGHT = 0.02  # a lighter term is not worth its time
+_LEAST_LOG_WEIGHT = np.log(0.02)  # a lighter term is not worth its time
 _MOST_ROWS = 100_000  # that score the candidates
 
 
@@ -55,8 +55,9 @@ class Auto(ConditionalSelector):
             while one.extend(leader=max(other.best for other in scores)):
                 pass
         parts = _weighted(scores, with_normal=continuous and kernel.smooth)
-        mixture = Mixture(tuple(part.term(data, kernel) for part in parts))
-        return ConditionalFit(data, kernel, _selection(parts, kernel), mixture)
+        kept = _shares([part for part in _shares(parts) if part.log_weight > _LEAST_LOG_WEIGHT])
+        mixture = Mixture(tuple(part.term(data, kernel) for part in kept))
+        return ConditionalFit(data, kernel, _selection(parts, _in_words(kept), kernel), mixture)
 
     def replicate(
         self,
@@ -130,7 +131,7 @@ class _Part:
     """A term of the blend, with bandwidths in the trend's variables."""
 
     version: Detrended
-    weight: float
+    log_weight: float
     a: float
     b: float
     normal_mean: float | None = None
@@ -143,56 +144,64 @@ class _Part:
             x, location, scale = trend(data.x)
             y = (data.y - location) / scale
         estimator = Estimator(x, y, kernel, self.a / kernel.sd, self.b / kernel.sd)
-        return Term(estimator, trend, self.weight)
+        return Term(estimator, trend, float(np.exp(self.log_weight)))
 
 
 def _weighted(scores: list[_Scores], with_normal: bool) -> list[_Part]:
     """A trend's kernel candidates merge into one term, at their mean bandwidths."""
     best = max(max(one.best, one.normal_score if with_normal else -np.inf) for one in scores)
-
-    def weight(score: Floats | float) -> Floats:
-        return np.asarray(np.exp(scores[0].n * (score - best) / (_TEMPERATURE * abs(best))))
-
-    parts = []
+    sharpness, parts = scores[0].n / (_TEMPERATURE * abs(best)), []
     for one in scores:
-        weights = weight(one.values) + 1e-300
+        weights = np.exp(sharpness * (one.values - one.best))
         a = weights.sum() / (weights.sum(axis=1) @ (1 / one.a))
         b = np.exp(weights.sum(axis=0) @ np.log(one.b) / weights.sum())
-        parts.append(_Part(one.version, weights.sum(), a * one.shrink, b * one.shrink))
+        log_weight = sharpness * one.best + np.log(weights.sum())
+        own = [_Part(one.version, log_weight, a * one.shrink, b * one.shrink)]
         if with_normal:
-            mean, sd = one.normal
-            parts.append(
-                _Part(one.version, _NORMAL_PRIOR * float(weight(one.normal_score)), _FLAT, sd, mean)
-            )
-    kept = [part for part in parts if part.weight > _LEAST_WEIGHT * sum(p.weight for p in parts)]
-    total = sum(part.weight for part in kept)
-    return sorted(
-        (replace(p, weight=float(p.weight / total)) for p in kept), key=lambda p: -p.weight
-    )
+            (mean, sd), log_weight = one.normal, sharpness * one.normal_score
+            own.append(_Part(one.version, log_weight + np.log(_NORMAL_PRIOR), _FLAT, sd, mean))
+        # Two trends' scores differ by more noise than two bandwidths' do, so they count half.
+        shift = np.log(one.version.prior) - np.logaddexp.reduce([p.log_weight for p in own]) / 2
+        parts += [replace(part, log_weight=part.log_weight + shift) for part in own]
+    return parts
 
 
-def _selection(parts: list[_Part], kernel: ConditionalKernel) -> Selection:
-    """Typical bandwidths in the data's units, and the blend in a line."""
-    trend, weights = parts[0].version.trend, np.array([part.weight for part in parts])
-    x_unit = np.median(np.diff(trend.knots) / np.diff(trend.position))
-    a = x_unit / (weights @ [1 / part.a for part in parts])
+def _shares(parts: list[_Part]) -> list[_Part]:
+    """With weights that sum to 1, heaviest first."""
+    total = np.logaddexp.reduce([part.log_weight for part in parts])
+    scaled = (replace(part, log_weight=part.log_weight - total) for part in parts)
+    return sorted(scaled, key=lambda part: -part.log_weight)
+
+
+def _in_words(parts: list[_Part]) -> str:
+    def listed(words: list[str]) -> str:
+        shares = dict.fromkeys(words, 0.0)
+        for word, part in zip(words, parts, strict=True):
+            shares[word] += np.exp(part.log_weight)
+        if len(shares) == 1:
+            return words[0]
+        return " or ".join(f"{word} ({share:.0%})" for word, share in shares.items())
+
+    removed = listed([part.version.removed for part in parts])
+    shapes = listed(["a kernel" if p.normal_mean is None else "a normal law" for p in parts])
+    return f"auto, which takes out {removed} and fits the rest by {shapes}"
+
+
+def _selection(parts: list[_Part], method: str, kernel: ConditionalKernel) -> Selection:
+    """The kernel terms' typical bandwidths, in the data's units."""
+    parts = _shares([part for part in parts if part.normal_mean is None])
+    leader, weights = parts[0].version, np.exp([part.log_weight for part in parts])
+    x_unit = np.median(np.diff(leader.trend.knots) / np.diff(leader.trend.position)) / kernel.sd
+    a = 1 / (weights @ [1 / part.a for part in parts])
     b = np.exp(weights @ np.log([part.b * part.version.typical_scale for part in parts]))
-    shares = [
-        f"{part.weight:.0%} {'kernel' if part.normal_mean is None else 'normal'} with "
-        f"{part.version.removed} taken out"
-        for part in parts
-    ]
-    method = f"auto, which blends {', '.join(shares)}"
-    surface = partial(
-        _surface, parts[0].version, a / x_unit, float(b), x_unit / kernel.sd, kernel.sd
-    )
-    return Selection(float(a / kernel.sd), float(b / kernel.sd), method, surface)
+    surface = partial(_surface, leader, a, b, x_unit, kernel.sd)
+    return Selection(float(a * x_unit), float(b / kernel.sd), method, surface)
 
 
 def _surface(version: Detrended, a: float, b: float, a_unit: float, kernel_sd: float) -> Surface:
     """The LSCV of the leading trend's kernel candidates, in the data's units."""
     scale = version.typical_scale
-    a_axis, b_axis = np.geomspace(min(a / 4, 0.1), 2 * a, 12), b * np.geomspace(0.2, 2.2, 12)
+    a_axis, b_axis = np.geomspace(min(a / 4, 0.1), 3 * a, 14), b * np.geomspace(0.3, 3.3, 14)
     criterion = Criterion("lscv", version.points.thinned(_MOST_ROWS), Gaussian())
     values = criterion.grid(a_axis, b_axis / scale, Effort.SCAN)
     title = f"LSCV with {version.removed} taken out"

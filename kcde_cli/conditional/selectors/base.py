@@ -23,6 +23,7 @@ class ConditionalMethod(Method):
 
     def check(self, model: ConditionalModel, kernel: ConditionalKernel) -> None:
         kernel.verify()
+        model.check_grid()
 
 
 class ConditionalSelector(ConditionalMethod):
