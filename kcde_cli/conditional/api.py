@@ -15,8 +15,10 @@ from kcde_cli.conditional.selection import Selection
 from kcde_cli.conditional.selectors.base import ConditionalSelector
 from kcde_cli.conditional.ties import Points
 from kcde_cli.errors import InputError
+from kcde_cli.numerics.threads import on_one_thread
 
 
+@on_one_thread
 def fit_conditional(
     x: ArrayLike,
     y: ArrayLike,
@@ -66,6 +68,7 @@ def log_likelihood(
     return -data.n * _textbook("likelihood", data, bandwidth, kernel)
 
 
+@on_one_thread
 def _textbook(name: Name, data: Sample, bandwidth: Any, kernel: str | ConditionalKernel) -> float:
     points = Points.textbook(data.x - np.median(data.x), data.y - np.median(data.y))
     a, b = np.array(_pair(bandwidth))[:, None]

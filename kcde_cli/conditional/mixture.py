@@ -9,6 +9,7 @@ import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.estimator import Estimator
+from kcde_cli.numerics.threads import on_one_thread
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,7 @@ class Mixture:
             np.all([t.estimator.reaches(t.variables(x)[0]) for t in self.terms], axis=0)
         )
 
+    @on_one_thread
     def evaluate(self, y: Floats, x: Floats, with_cdf: bool) -> Floats:
         """2 × len(y): the density and, if asked for, the distribution function."""
         values = np.zeros((2, len(x)))
@@ -71,6 +73,7 @@ class Mixture:
             values += term.weight * part
         return values
 
+    @on_one_thread
     def mean(self, x: Floats) -> Floats:
         means = np.zeros(len(x))
         for term in self.terms:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from kcde_cli.arrays import Floats
+from kcde_cli.numerics.threads import on_one_thread
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Selection:
     notes: tuple[str, ...] = ()
 
     @cached_property
+    @on_one_thread
     def surface(self) -> Surface | None:
         """The criterion around the bandwidths, if one chose them. Computed on first use."""
         return self.draw_surface() if self.draw_surface else None

@@ -13,6 +13,7 @@ from kcde_cli.discrete.fit import MassFit
 from kcde_cli.discrete.kernels import DiscreteKernel
 from kcde_cli.discrete.selectors.base import Choice, DiscreteMethod
 from kcde_cli.errors import InputError
+from kcde_cli.numerics.threads import on_one_thread
 
 MIN_ROWS = 3
 MAX_COLUMNS = 50
@@ -20,6 +21,7 @@ MAX_COLUMNS = 50
 KernelChoice = str | DiscreteKernel | None
 
 
+@on_one_thread
 def fit_pmf(
     rows: Any,
     kernel: KernelChoice | Sequence[KernelChoice] = None,
