@@ -2,12 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 PRINTED := table31 table32 model36 table1 table2 selectors-quick
 
-.PHONY: reproduce test lint bench
+.PHONY: reproduce reference test lint bench
 
 reproduce: .venv/has-kcde
 	$(BIN)/kcde run --fresh $(PRINTED:%=configs/%.yaml)
 	$(BIN)/kcde report $(PRINTED:%=results/%)
 	$(BIN)/kcde compare $(PRINTED:%=results/%)
+
+reference: reproduce
+	rm -rf results/reference
+	for study in $(PRINTED); do \
+	  mkdir -p results/reference/$$study && \
+	  cp results/$$study/table.txt results/$$study/summary.csv results/reference/$$study || exit; \
+	done
+	cp results/table31/figure-ise.png results/table31/figure-time.png results/reference/table31
+	cp results/selectors-quick/figure-boxes.png results/reference/selectors-quick
 
 test: .venv/has-test
 	$(BIN)/pytest -q -n 2
