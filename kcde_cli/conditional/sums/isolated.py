@@ -51,7 +51,7 @@ class Neighbours:
         return gaps_within(self._points.x), gaps_within(self._sorted_y)[self._y_rank]
 
     def lonely(self, a: float, b: float | None) -> NDArray[np.bool_]:
-        """The rows that a compact kernel barely joins to any other: they set a likelihood's wall."""
+        """The rows that a compact kernel barely joins to others: they set a likelihood's wall."""
         (in_x, in_y), half = self._gaps, self._kernel.radius / 2
         return (in_x > half * a) | (in_y > half * (b or np.inf))
 
