@@ -45,7 +45,7 @@ class Estimate(NamedTuple):
             digits = Estimate(self.value / 10.0**power, self.mcse / 10.0**power).inline()
             return formula(f"({digits})e{power:03d}")
         value, error = self.rounded()
-        return formula(value if error == ABSENT else f"{value} ± {error}")
+        return formula(value if error == ABSENT or self.mcse == 0 else f"{value} ± {error}")
 
 
 def formula(plain: str) -> Text:

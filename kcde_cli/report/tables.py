@@ -5,7 +5,8 @@
 
 import re
 import textwrap
-from itertools import product
+from dataclasses import replace
+from itertools import pairwise, product
 
 from kcde_cli.report import markup, source_layouts
 from kcde_cli.report.estimates import Estimate, Estimates
@@ -21,8 +22,11 @@ _PAIRED = "All selectors see the same samples, and these errors are paired."
 
 
 def text_tables(results: Results, printed: Printed | None = None) -> str:
-    """The content of table.txt."""
-    return "\n\n".join(map(markup.as_text, study_tables(results, printed)))
+    """The content of table.txt. Tables in a row that share a note have it once, under the last."""
+    tables = study_tables(results, printed)
+    for index, (table, following) in enumerate(pairwise(tables)):
+        tables[index] = replace(table, notes=[n for n in table.notes if n not in following.notes])
+    return "\n\n".join(map(markup.as_text, tables))
 
 
 def markdown_tables(results: Results, printed: Printed | None = None) -> str:

@@ -68,12 +68,12 @@ def test_scalars_mean_what_they_look_like():
             m="010",
             n="1e3",
             seed="18446744073709551615",
-            models="[{name: model-3.5, noise_sd: 1e-3, label: 2018-13-45}]",
+            models="[{name: model-3.5, noise_sd: 95e-1, label: 2018-13-45}]",
             selectors="[{name: grid-aise, label: no, common: no}, {name: grid-aise, label: 1.10}]",
         )
     )
     assert (config.m, config.n, config.seed) == (10, [1000], 2**64 - 1)
-    assert (config.models[0].label, config.models[0].options["noise_sd"]) == ("2018-13-45", 0.001)
+    assert (config.models[0].label, config.models[0].options["noise_sd"]) == ("2018-13-45", 9.5)
     assert [selector.label for selector in config.selectors] == ["no", "1.10"]
     assert config.selectors[0].options["common"] is False
 
