@@ -49,8 +49,10 @@ class Criterion:
     def n(self) -> float:
         return float(self.points.count.sum())
 
+    @np.errstate()  # restores the buffer's size
     def grid(self, a: Floats, b: Floats, effort: Effort = Effort.SEARCH) -> Floats:
         """len(a) × len(b), both sorted."""
+        np.setbufsize(512)  # NumPy copies any broadcast row that is much shorter than its buffer
         sums, mass = self._sums(a[-1], effort), self.points.lattice_mass(self.kernel, b)
         if self.name == "likelihood":
             return np.asarray(np.log(b * mass) - sums.log_densities(a, b) / self.n)
@@ -79,7 +81,8 @@ class Criterion:
         exact = effort is Effort.EXACT or (not scan and len(x) <= EXACT_ROWS[self.name])
         sparse = rows_in_reach(x, self.kernel.radius * a) <= _FEW_IN_REACH
         if len(x) <= FEW_ROWS or sparse or (exact and not self.kernel.smooth):
-            return PairSums(self.points, self.kernel, self._neighbours, scan)
+            single = not (effort is Effort.EXACT or self.kernel.smooth or self.kernel.jumps)
+            return PairSums(self.points, self.kernel, self._neighbours, scan, single)
         if self.kernel.smooth:
             accuracy = expansion.SMOOTH_SCAN if scan else expansion.SMOOTH
         else:

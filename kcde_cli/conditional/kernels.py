@@ -138,7 +138,7 @@ class Gaussian(ConditionalKernel):
     def at_square(self, d2: Floats, h: float | Floats) -> Floats:
         # The floor keeps products of two values clear of subnormal numbers, which are slow.
         exponent = self.log_at_square(d2, h)
-        return np.exp(np.maximum(exponent, -340.0, out=exponent), out=exponent)
+        return np.exp(exponent.clip(-340.0, 0.0, out=exponent), out=exponent)
 
     def convolved_at_square(self, d2: Floats, h: float | Floats) -> Floats:
         return self.at_square(d2, h * math.sqrt(2)) / math.sqrt(2)
@@ -167,7 +167,7 @@ class _Power(ConditionalKernel):
         if self.power == 0:
             return np.asarray((d2 <= edge) * peak)
         values = edge - d2
-        np.maximum(values, 0.0, out=values)
+        values.clip(0.0, np.inf, out=values)  # twice as fast as np.maximum
         values *= peak ** (1 / self.power) / edge
         return values if self.power == 1 else math.prod([values] * (self.power - 1), start=values)
 

@@ -13,8 +13,9 @@ from kcde_cli.conditional.ranges import Ranges
 from kcde_cli.conditional.selection import Surface
 from kcde_cli.conditional.sums.pairs import FEW_ROWS
 from kcde_cli.conditional.ties import Points
-from kcde_cli.numerics.search import Found, explore, finite_start, local_minima, polish, zoom
+from kcde_cli.numerics.search import Found, explore, finite_start, local_minima, polish, trace, zoom
 
+_RIDGE = 30.0  # the highest ridge between two optima that is crossed, in log-likelihood
 _MANY_ROWS = 2**16  # valleys are told apart on at most this many
 
 
@@ -39,10 +40,10 @@ class Tuning:
 
     def optimum(self) -> Floats:
         loss, bounds = self.criterion.loss(), self.ranges.bounds
+        if self._winding:
+            return self._polished(self._traced(), 0.14)
         if self.kernel.smooth and self._rows <= FEW_ROWS:
-            found = self._scanned(0.3 if self._rows < 60 else 0.45)
-            close = [spot for spot in found if spot.value - spot.rise / 4 <= found[0].value]
-            return min((polish(loss, spot.point, bounds) for spot in close), key=itemgetter(1))[0]
+            return self._polished(self._scanned(0.3 if self._rows < 60 else 0.45), 0.25)
         # On many rows, LSCV is all but smooth with any kernel.
         if self.kernel.smooth or (self.name == "lscv" and self._rows > EXACT_ROWS["lscv"]):
             return polish(loss, self.valley(), bounds)[0]
@@ -50,10 +51,15 @@ class Tuning:
             found = self._scanned(0.07 if self._rows < 60 else 0.13)
         else:
             found = self._near(self._walked(), 0.7 if self.name == "lscv" else 1.2)
-        return zoom(loss, found, bounds, 9, 2e-5 * self._unit(found[0].value))[0]
+        # The likelihood's cost follows a grid's side, and LSCV's its area.
+        size = 9 if self.name == "lscv" else 15
+        return zoom(loss, found, bounds, size, 2e-5 * self._unit(found[0].value))[0]
 
     def valley(self) -> Floats:
         """A point near the optimum."""
+        return self._traced()[0].point if self._winding else self._first_valley()
+
+    def _first_valley(self) -> Floats:
         if self._rows <= FEW_ROWS:
             return self._scanned(0.6 if self.kernel.smooth else 0.3)[0].point
         if self.kernel.smooth or self.name == "lscv":
@@ -64,6 +70,23 @@ class Tuning:
     @property
     def _rows(self) -> int:
         return len(self.criterion.points.x)
+
+    @property
+    def _winding(self) -> bool:
+        """Each isolated row favours the ratio a/b that suits one of its neighbours, so a smooth
+        likelihood has several optima along one valley. Among very many rows they weigh nothing."""
+        smooth_likelihood = self.kernel.smooth and self.name == "likelihood"
+        return smooth_likelihood and not self.common and self._rows <= 2 * _MANY_ROWS
+
+    def _traced(self) -> list[Found]:
+        scan = self.criterion.loss(Effort.SCAN)
+        return trace(scan, self._first_valley(), self.ranges.bounds, _RIDGE / self._rows)
+
+    def _polished(self, found: list[Found], half: float) -> Floats:
+        """The best of the minima that a finer grid could put first."""
+        loss, bounds = self.criterion.loss(), self.ranges.bounds
+        close = [spot.point for spot in found if spot.value - spot.rise / 4 <= found[0].value]
+        return min((polish(loss, point, bounds, half) for point in close), key=itemgetter(1))[0]
 
     def _scanned(self, step: float) -> list[Found]:
         """The best local minima over the whole range."""
@@ -80,7 +103,7 @@ class Tuning:
         """From the valley of fewer rows, carried over by the rate n^(−1/6)."""
         many = self._rows > 2 * _MANY_ROWS
         fewer = self._thinned(_MANY_ROWS if many else 100)
-        start = fewer.valley() - np.log(len(self.x) / len(fewer.x)) / 6
+        start = fewer._first_valley() - np.log(len(self.x) / len(fewer.x)) / 6
         if many and self.kernel.smooth:
             return self.ranges.bounds.clip(start)
         scan, margin = self.criterion.loss(Effort.SCAN), 0.005 + 0.7 / np.sqrt(self._rows)

@@ -215,6 +215,13 @@ def move(blocks: Floats, sources: Ints, matrices: Floats) -> Floats:
     return moved
 
 
+def move_by_each(blocks: Floats, sources: Ints, sets: list[Floats]) -> Iterator[Floats]:
+    """`move` by each set of matrices in turn. Several share one gathering of the blocks."""
+    for part in slabs(len(sets), len(sources) * TERMS):
+        moved = move(blocks, sources, np.concatenate(sets[part], axis=1))
+        yield from np.split(moved, len(sets[part]), axis=1)
+
+
 def correlate(left: Floats, right: Floats, neighbours: Ints) -> Floats:
     """For each δ, Σ over cells of leftᵀ right[neighbours[:, δ]]: what a `transfer` multiplies."""
     sums = np.zeros((neighbours.shape[1], TERMS, TERMS))

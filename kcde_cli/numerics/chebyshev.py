@@ -24,29 +24,38 @@ def _along_each_axis(matrices: Sequence[Floats], values: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Window:
-    """A box with `size` Chebyshev nodes on each axis, ends included."""
+    """A box with `size` Chebyshev nodes on each axis, ends included; or a size for each axis."""
 
     low: Floats
     high: Floats
-    size: int
+    size: int | tuple[int, ...]
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return self.size if isinstance(self.size, tuple) else (self.size,) * len(self.low)
 
     def axes(self) -> list[Floats]:
-        return list(self._from_unit(chebpts2(self.size)[:, None]).T)
+        return [self._from_unit(chebpts2(n)[:, None])[:, i] for i, n in enumerate(self.sizes)]
+
+    def doubled(self, axis: int) -> "Window":
+        """With a new node between every two on one axis."""
+        sizes = tuple(2 * n - 1 if i == axis else n for i, n in enumerate(self.sizes))
+        return Window(self.low, self.high, sizes)
 
     def interpolate(self, values: Floats, axes: Sequence[Floats]) -> Floats:
         """From values at the nodes to values on the product of `axes`."""
         ends = zip(axes, self.low, self.high, strict=True)
         return self._at(values, [2 * (axis - low) / (high - low) - 1 for axis, low, high in ends])
 
-    def coarsened(self, values: Floats) -> Floats:
-        """The interpolant at the nodes, less its highest degree: a yardstick for its error."""
-        keep = chebvander(chebpts2(self.size), self.size - 2) @ _to_coefficients(self.size)[:-1]
-        return _along_each_axis([keep] * values.ndim, values)
+    def coarsened(self, values: Floats, axis: int) -> Floats:
+        """The interpolant less its highest degree on one axis: a yardstick for its error."""
+        size = self.sizes[axis]
+        keep = chebvander(chebpts2(size), size - 2) @ _to_coefficients(size)[:-1]
+        return np.asarray((values.swapaxes(axis, -1) @ keep.T).swapaxes(axis, -1))
 
     def error(self, values: Floats) -> float:
         """An estimate of the interpolation error: the size of the highest coefficients."""
-        matrices = [_to_coefficients(self.size)] * values.ndim
-        coefficients = _along_each_axis(matrices, values)
+        coefficients = _along_each_axis([_to_coefficients(size) for size in self.sizes], values)
         last = [np.linalg.norm(coefficients.take(-1, axis)) for axis in range(values.ndim)]
         before = [np.linalg.norm(coefficients.take(-2, axis)) for axis in range(values.ndim)]
         # The one before guards against a last coefficient that is small by chance.
@@ -68,6 +77,8 @@ class Window:
         return self.low + (self.high - self.low) * (unit + 1) / 2
 
     def _at(self, values: Floats, units: Sequence[Floats]) -> Floats:
-        degrees = np.arange(self.size)
-        bases = [np.cos(np.arccos(unit.clip(-1, 1))[..., None] * degrees) for unit in units]
-        return _along_each_axis([basis @ _to_coefficients(self.size) for basis in bases], values)
+        matrices = [
+            np.cos(np.arccos(unit.clip(-1, 1))[..., None] * np.arange(n)) @ _to_coefficients(n)
+            for unit, n in zip(units, self.sizes, strict=True)
+        ]
+        return _along_each_axis(matrices, values)

@@ -105,6 +105,33 @@ def explore(loss: Loss, start: Floats, bounds: Bounds, margin: Callable[[float],
     return point
 
 
+def trace(loss: Loss, start: Floats, bounds: Bounds, margin: float) -> list[Found]:
+    """The low points of a smooth valley that winds along the first axis, best first.
+
+    The floor is followed both ways, until it is `margin` above its lowest point.
+    """
+    floor: dict[float, tuple[float, float]] = {}  # along → the least value across, and where
+    for step, end in ((-0.25, bounds.low[0]), (0.25, bounds.high[0])):
+        along, across = start[0] - step / 2, start[1]
+        for _ in range(_MAX_MOVES):
+            line = np.unique(np.clip(along + step * np.arange(1, 5), bounds.low[0], bounds.high[0]))
+            low, high = (bounds.clip(np.array([along, across + side]))[1:] for side in (-0.6, 0.6))
+            window = Window(low, high, 6)
+            places, values = window.minima(loss([line, *window.axes()]))
+            if abs((nearest := places[-1 if step < 0 else 0, 0]) - across) > 0.45:
+                across = nearest  # the window was beside the floor
+                continue
+            floor.update(zip(line, zip(values, places[:, 0], strict=True), strict=True))
+            along = line[0 if step < 0 else -1]
+            value, across = floor[along]
+            if along == end or value > min(floor.values())[0] + margin:
+                break
+            step *= 1.5 if abs(along - start[0]) > 1.5 else 1
+    nodes = np.array(sorted(floor))
+    lows = local_minima([nodes], np.array([floor[node][0] for node in nodes]), 3)
+    return [replace(low, point=np.append(low.point, floor[low.point[0]][1])) for low in lows]
+
+
 def polish(loss: Loss, start: Floats, bounds: Bounds, half: float = 0.25) -> tuple[Floats, float]:
     """Go to the nearest minimum of a smooth loss, through interpolants on a moving window."""
     point, halves, previous = bounds.clip(start), np.full(len(start), half), np.inf

@@ -17,6 +17,7 @@ from kcde_cli.numerics.search import Bounds, Loss
 
 _DEPTH = 12.0  # the table ends where the log-density is this far under its peak
 _TOLERANCE = 0.015  # share of the mass that the interpolant's highest degree may move
+_MOST_NODES = 33  # on an axis
 
 
 @dataclass(frozen=True)
@@ -43,19 +44,21 @@ class Table:
 
     def reader(self) -> Callable[[Sequence[float]], float]:
         """The log-density at one point. In plain Python, which beats NumPy on single numbers."""
-        axes, flat = [axis.tolist() for axis in self.axes], self.density.ravel().tolist()
+        # One variable is read as two, with a density that is constant in the second.
+        density = self.density if self.density.ndim == 2 else np.c_[self.density, self.density]
+        us, rows = self.axes[0].tolist(), density.tolist()
+        vs = self.axes[1].tolist() if len(self.axes) == 2 else [us[0], us[-1]]
 
         def log_density(point: Sequence[float]) -> float:
-            corners = [(0, 1.0)]
-            for nodes, value in zip(axes, point, strict=True):
-                i = bisect_right(nodes, value) - 1
-                if not 0 <= i < len(nodes) - 1:
-                    return -math.inf
-                t = (value - nodes[i]) / (nodes[i + 1] - nodes[i])
-                sides = ((i, 1 - t), (i + 1, t))
-                corners = [(k * len(nodes) + j, w * v) for k, w in corners for j, v in sides]
-            density = sum(flat[k] * weight for k, weight in corners)
-            return math.log(density) if density > 0 else -math.inf
+            u, v = point[0], point[-1]
+            if not (us[0] <= u < us[-1] and vs[0] <= v < vs[-1]):
+                return -math.inf
+            i, j = bisect_right(us, u), bisect_right(vs, v)
+            s, t = (us[i] - u) / (us[i] - us[i - 1]), (vs[j] - v) / (vs[j] - vs[j - 1])
+            below, above = rows[i - 1], rows[i]
+            value = s * (t * below[j - 1] + (1 - t) * below[j])
+            value += (1 - s) * (t * above[j - 1] + (1 - t) * above[j])
+            return math.log(value) if value > 0 else -math.inf
 
         return log_density
 
@@ -64,11 +67,7 @@ def tabulate(energy: Loss, start: Floats, half: float, bounds: Bounds, smooth: b
     """Tabulate exp(−energy), the density of the variables' logs, from start ± half outwards."""
     low, high, axes, values = _enclose(energy, start, half, bounds)
     if smooth:
-        for size in (9, 13, 19, 28):
-            window = Window(low, high, size)
-            values = energy(window.axes())
-            if _doubt(window, values) < _TOLERANCE:
-                break
+        window, values = _resolved(energy, Window(low, high, 9))
         axes = list(np.linspace(low, high, 161).T)
         values = window.interpolate(values, axes)
     else:
@@ -80,10 +79,24 @@ def tabulate(energy: Loss, start: Floats, half: float, bounds: Bounds, smooth: b
     return Table([np.exp(axis) for axis in axes], np.exp(logs - logs.max()))
 
 
-def _doubt(window: Window, values: Floats) -> float:
+def _resolved(energy: Loss, window: Window) -> tuple[Window, Floats]:
+    """Double the nodes of the more doubtful axis until the interpolant can be trusted."""
+    values = energy(window.axes())
+    while True:
+        sizes = enumerate(window.sizes)
+        doubts = [_doubt(window, values, axis) * (size < _MOST_NODES) for axis, size in sizes]
+        if sum(doubts) < _TOLERANCE:
+            return window, values
+        axis = int(np.argmax(doubts))
+        window = window.doubled(axis)
+        new = [nodes[1::2] if i == axis else nodes for i, nodes in enumerate(window.axes())]
+        values = np.insert(values, np.arange(1, values.shape[axis]), energy(new), axis)
+
+
+def _doubt(window: Window, values: Floats, axis: int) -> float:
     """The total variation between the interpolated density and that of one degree less."""
     axes = list(np.linspace(window.low, window.high, 41).T)
-    energies = [window.interpolate(v, axes) for v in (values, window.coarsened(values))]
+    energies = [window.interpolate(v, axes) for v in (values, window.coarsened(values, axis))]
     full, coarse = (np.exp(energy.min() - energy) for energy in energies)
     return float(np.abs(full / full.sum() - coarse / coarse.sum()).sum() / 2)
 

@@ -1,5 +1,7 @@
 """The fast sums against the literal ones, and the searches against brute force."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -72,6 +74,17 @@ def test_no_bandwidth_at_random_beats_the_likelihood_s_optimum(name, kind, n):
     others = [literal.dense_log_likelihood(name, x, y, *h) for h in best * np.exp(steps)]
     # Each pair that a box kernel reaches makes a jump, so its optima are beyond counting.
     assert ours >= max(others) - (1e-3 if name == "box" else 1e-4) * n
+
+
+@pytest.mark.parametrize(
+    ("kind", "n", "seed"), [("normal", 100, 1027), ("skewed", 300, 1001), ("skewed", 300, 1002)]
+)
+def test_the_best_of_a_gaussian_likelihood_s_several_optima_is_found(kind, n, seed):
+    x, y = samples.draw(kind, n, seed)
+    a, b = kcde.fit_conditional(x, y, selector="mlcv").bandwidth
+    grid = product(a * np.geomspace(0.08, 5, 19), b * np.geomspace(0.5, 2.2, 15))
+    rival = max(literal.dense_log_likelihood("gaussian", x, y, *h) for h in grid)
+    assert literal.dense_log_likelihood("gaussian", x, y, a, b) >= rival - 1e-6 * n
 
 
 @each_kernel

@@ -101,7 +101,7 @@ class _PooledAise(Pooling):
 
     def pool(self, grid: Grid, surfaces: Floats) -> Pooled | Grid:
         window, (centre, infinite) = _window(grid), np.reshape(grid[1:], (2, -1))
-        surfaces = surfaces.reshape(-1, *[window.size] * len(centre))
+        surfaces = surfaces.reshape(-1, *window.sizes)
         mean = surfaces.mean(axis=0)
         (best,), (least,) = window.minima(mean[None])
         # Moves are whole steps, so that runs with other m meet the same grids again.
@@ -110,10 +110,10 @@ class _PooledAise(Pooling):
             # Where the loss hardly depends on a bandwidth, its optimum may be far away.
             spread = [np.ptp(mean, axis=axis).min() for axis in range(mean.ndim)]
             steps *= np.where((np.array(spread) < 0.01 * least) & (steps > 0), 4, 1)
-            return (window.size, *(centre + _HALF * steps).round(2).tolist(), *infinite.tolist())
+            return (grid[0], *(centre + _HALF * steps).round(2).tolist(), *infinite.tolist())
         accurate = window.error(mean) < least * (1e-4 if self.kernel.smooth else 4e-3)
-        if not accurate and window.size < _SIZES[-1]:
-            return (2 * window.size, *grid[1:])
+        if not accurate and grid[0] < _SIZES[-1]:
+            return (2 * grid[0], *grid[1:])
         return _outcome(window, surfaces, interpolated=accurate or self.kernel.smooth)
 
 

@@ -15,7 +15,7 @@ from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.sums.expansion import Accuracy, Expansion, expansions
 from kcde_cli.conditional.sums.isolated import Neighbours
 from kcde_cli.conditional.ties import Points
-from kcde_cli.numerics.boxes import Axis, Cells, correlate, move
+from kcde_cli.numerics.boxes import Axis, Cells, correlate, move, move_by_each
 
 
 class _Layout:
@@ -72,8 +72,9 @@ class BoxSums:
                 moved, removed, weights = layout.smoothed_in_x(a[i])
                 moved = np.ascontiguousarray(moved.swapaxes(1, 2))
                 log_weights = self._logs(weights, weak * peak, a[i], None)
-                for j, matrices, own in zip(range(len(b))[b_run], y_matrices, itself, strict=True):
-                    sums = cells.evaluate(move(moved, sources, matrices).swapaxes(1, 2))
+                in_both = move_by_each(moved, sources, y_matrices)
+                for j, blocks, own in zip(range(len(b))[b_run], in_both, itself, strict=True):
+                    sums = cells.evaluate(blocks.swapaxes(1, 2))
                     logs = self._logs(sums - removed * own, weak * peak**2, a[i], b[j])
                     total[i, j] = stake @ (logs - log_weights) if logs.min() > -np.inf else -np.inf
         return total

@@ -29,20 +29,23 @@ class PairSums:
     kernel: ConditionalKernel
     neighbours: Neighbours
     scan: bool  # a scan need not know just how bad a hopeless node is
+    single: bool = False  # single precision where it halves the time; right to about 1e-6
 
     def log_densities(self, a: Floats, b: Floats) -> Floats:
         """Σᵢ log Σⱼ wᵢⱼ K((yᵢ − yⱼ)/b), with wᵢⱼ the leave-one-out weights."""
         progress.step()
         points, kernel, total = self.points, self.kernel, np.zeros((len(a), len(b)))
-        for rows, near in band(points.x, points.x, self._reach(a), 2**16 // max(len(a), len(b))):
+        pairs = (2**17 if self.single else 2**16) // max(len(a), len(b))
+        for rows, near in band(points.x, points.x, self._reach(a), pairs):
             dx2, shares, x_gap = self._x_distances(rows, near)
             dy2 = squared_distances(points.y[rows], points.y[near])
-            dy2[dx2 == np.inf] = np.inf
+            if kernel.smooth:
+                dy2[dx2 == np.inf] = np.inf
             y_gap = self._take_out_gap(dy2)
-            kx = kernel.at_square(dx2[:, None], a[:, None])
+            kx = self._factors(dx2, a)
             if shares is not None:
                 kx *= shares[:, None]
-            sums = kx @ kernel.at_square(dy2[:, None], b[:, None]).swapaxes(1, 2)
+            sums = (kx @ self._factors(dy2, b).swapaxes(1, 2)).astype(float)
             with np.errstate(divide="ignore"):
                 logs = np.log(sums)
             if kernel.smooth:
@@ -57,8 +60,16 @@ class PairSums:
                     logs[lost, i, j] = exact + x_gap[lost] / (2 * a[i] ** 2)
             stake = points.stake[rows]
             total += np.einsum("r,rab->ab", stake, logs)
-            total -= (stake @ np.log(np.maximum(kx.sum(axis=2), 1e-300)))[:, None]
+            total -= (stake @ np.log(np.maximum(kx.sum(axis=2).astype(float), 1e-300)))[:, None]
         return total
+
+    def _factors(self, d2: Floats, h: Floats) -> Floats:
+        """rows × len(h) × sources."""
+        if self.single:
+            # A hair farther, so that rounding never joins rows that the kernel does not.
+            d2 = np.minimum(d2 * ((1 + 1e-6) / h[-1] ** 2), 1e30).astype(np.float32)
+            h = (h / h[-1]).astype(np.float32)
+        return self.kernel.at_square(d2[:, None], h[:, None])
 
     def squares_and_densities(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
         """Σᵢ Σⱼₖ wᵢⱼ wᵢₖ K∗K((yⱼ − yₖ)/b), and Σᵢ Σⱼ wᵢⱼ K((yᵢ − yⱼ)/b)."""
@@ -88,18 +99,22 @@ class PairSums:
         """In the order of y, only a band of each symmetric matrix WᵀW meets K∗K."""
         order = np.argsort(y)
         y, weights = y[order], weights.take(order, axis=2)
+        if self.single:
+            weights = weights.astype(np.float32)
         total = np.zeros((len(weights), len(b)))
         for rows, near in band(y, y, 2 * self.kernel.radius * b[-1], 2**15, 48):
             after = slice(rows.start, near.stop)
             products = weights[:, :, rows].swapaxes(1, 2) @ weights[:, :, after]
             products[:, :, rows.stop - rows.start :] *= 2
             dy2 = squared_distances(y[rows], y[after]).ravel()
-            total += products.reshape(len(total), -1) @ self._convolved(dy2, b).T
+            total += products.reshape(len(total), -1) @ self._convolved(dy2, b, weights).T
         return total
 
-    def _convolved(self, dy2: Floats, b: Floats) -> Floats:
-        parts = slabs(len(b), 4 * len(dy2))
-        return np.vstack([self.kernel.convolved_at_square(dy2, b[part, None]) for part in parts])
+    def _convolved(self, dy2: Floats, b: Floats, like: Floats) -> Floats:
+        values = np.empty((len(b), len(dy2)), like.dtype)
+        for part in slabs(len(b), 4 * len(dy2)):
+            values[part] = self.kernel.convolved_at_square(dy2, b[part, None])
+        return values
 
     def _reach(self, a: Floats) -> float | Floats:
         x, reach = self.points.x, float(self.kernel.radius * a[-1])

@@ -140,7 +140,7 @@ def _minimise(surface: Floats, axes: Sequence[Axis]) -> tuple[list[float], float
     """The lowest point of the polynomial through the values at each column's nodes."""
     window = _window(axes)
     for j, (axis, nodes) in enumerate(zip(axes, window.axes(), strict=True)):
-        if surface.shape[j] < window.size:  # kernels of two degrees
+        if surface.shape[j] < len(nodes):  # kernels of two degrees
             finer = _window([axis]).interpolate(surface.swapaxes(j, -1), [nodes])
             surface = finer.swapaxes(j, -1)
     points, values = window.minima(surface[None])
