@@ -11,6 +11,7 @@ from kcde_cli.arrays import Floats
 from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.models import ConditionalModel
 from kcde_cli.conditional.sums.bands import band, squared_distances
+from kcde_cli.numerics.settings import unbuffered
 
 _MAX_NUMBERS = 2**22  # in an array of rows × bandwidths × grid points
 
@@ -48,6 +49,7 @@ class Aise:
             totals = list(self._by_pairs(kernel, a, bumps, partners))
         return np.reshape(totals, (len(a),) if b is None else (len(a), len(b))) * self._scale
 
+    @unbuffered
     def _by_pairs(
         self, kernel: ConditionalKernel, a: Floats, bumps: Floats, partners: list[slice]
     ) -> Floats:

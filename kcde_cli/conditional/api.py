@@ -15,7 +15,7 @@ from kcde_cli.conditional.selection import Selection
 from kcde_cli.conditional.selectors.base import ConditionalSelector
 from kcde_cli.conditional.ties import Points
 from kcde_cli.errors import InputError
-from kcde_cli.numerics.threads import on_one_thread
+from kcde_cli.numerics.settings import on_one_thread
 
 
 @on_one_thread

@@ -17,6 +17,7 @@ from kcde_cli.conditional.sums.isolated import Neighbours
 from kcde_cli.conditional.sums.pairs import FEW_ROWS, PairSums
 from kcde_cli.conditional.ties import Points
 from kcde_cli.numerics.search import Loss
+from kcde_cli.numerics.settings import unbuffered
 
 Name = Literal["lscv", "likelihood"]
 
@@ -49,10 +50,9 @@ class Criterion:
     def n(self) -> float:
         return float(self.points.count.sum())
 
-    @np.errstate()  # restores the buffer's size
+    @unbuffered
     def grid(self, a: Floats, b: Floats, effort: Effort = Effort.SEARCH) -> Floats:
         """len(a) × len(b), both sorted."""
-        np.setbufsize(512)  # NumPy copies any broadcast row that is much shorter than its buffer
         sums, mass = self._sums(a[-1], effort), self.points.lattice_mass(self.kernel, b)
         if self.name == "likelihood":
             return np.asarray(np.log(b * mass) - sums.log_densities(a, b) / self.n)

@@ -10,6 +10,7 @@ from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.sums.bands import band, gap_to_nearest, rows_in_reach, squared_distances
 from kcde_cli.conditional.sums.expansion import COMPACT_FINE, FINE, Accuracy, Expansion
 from kcde_cli.numerics.boxes import Axis, Cells, Sites, move, transfer
+from kcde_cli.numerics.settings import unbuffered
 
 # Up to so many pairs of a point and a row, sums are taken pair by pair, to the last digit.
 _FEW_PAIRS = 10**6
@@ -56,6 +57,28 @@ class Estimator:
             means[redo[rows]] = weights @ self.y[near] if weights.size else np.nan
         return means[back]
 
+    def draw(self, x: Floats, rng: np.random.Generator) -> Floats:
+        """One y at each x, all of which some row reaches: a row by its weight, plus noise."""
+        x, centres = self._not_too_far(x), np.empty(len(x))
+        kernel, reach, left = self.kernel, self._reach(x) * (1 + 1e-9), np.arange(len(x))
+        first, last = np.searchsorted(self.x, [x - reach, x + reach])
+        nearest = gap_to_nearest(x, self.x) ** 2 * kernel.smooth
+        top = kernel.pdf(np.linspace(0, kernel.radius, 1001)).max()
+        # Rejection needs no sum over the rows. It goes on for as long as it makes headway.
+        while len(left):
+            rows = rng.integers(first[left], last[left])
+            heights = kernel.at_square((x[left] - self.x[rows]) ** 2 - nearest[left], self.a)
+            accepted = heights > top * rng.random(len(left))
+            centres[left], left = self.y[rows], left[~accepted]
+            if accepted.mean() < 0.005:
+                break
+        left = left[np.argsort(x[left])]
+        distinct, starts = np.unique(x[left], return_index=True)
+        for at, places in zip(distinct, np.split(left, starts)[1:], strict=True):
+            ys, weights = self.bumps(at)
+            centres[places] = rng.choice(ys, len(places), p=weights / weights.sum())
+        return centres + self.b * kernel.draw(len(x), rng)
+
     def bumps(self, x: float) -> tuple[Floats, Floats]:
         """The yⱼ that count at one x, and their weights."""
         at = self._not_too_far(np.array([x]))
@@ -100,6 +123,7 @@ class Estimator:
             weights *= 1 / weights.sum(axis=1, keepdims=True)
         return weights
 
+    @unbuffered
     def _by_pairs(self, y: Floats, x: Floats, with_cdf: bool) -> Floats:
         """In strips of x, then bands of y: rows below a band add to the CDF with their weight."""
         kernel, values, by_x = self.kernel, np.full((2, len(x)), np.nan), np.argsort(x)

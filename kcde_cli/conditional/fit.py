@@ -123,7 +123,8 @@ class ConditionalFit:
                 f"x of shape {np.shape(x)} does not broadcast to size {size}; "
                 "for k draws at each x, give size=(k, len(x))"
             ) from None
-        return self._each(lambda x: self._draw(x, self._rng if rng is None else generator(rng)), at)
+        source = self._rng if rng is None else generator(rng)
+        return self._each(partial(self.mixture.draw, rng=source), at)
 
     def caveat(self, x: float) -> str | None:
         """Why the estimate at x is undefined or should not be trusted, if so."""
@@ -202,20 +203,6 @@ class ConditionalFit:
         start = nearby[np.arange(len(p)), (p * k).astype(int)]
         quantiles[inner] = invert(slope_and_value, p, start, self.selection.b * self.kernel.sd)
         return quantiles
-
-    def _draw(self, x: Floats, rng: np.random.Generator) -> Floats:
-        distinct, place = np.unique(x, return_inverse=True)
-        if len(distinct) > 200:  # the weights of so many x cost more than inverting the CDF
-            return self._quantile(rng.uniform(1e-12, 1, len(x)), x)
-        draws = np.empty(len(x))
-        for i, at in enumerate(distinct):
-            terms, here = self.mixture.bumps(at), place == i
-            weights = np.concatenate([bumps.weights for bumps in terms])
-            centres = np.concatenate([bumps.centres for bumps in terms])
-            widths = np.concatenate([np.full(len(bumps.centres), bumps.width) for bumps in terms])
-            picks = rng.choice(len(weights), here.sum(), p=weights / weights.sum())
-            draws[here] = centres[picks] + widths[picks] * self.kernel.draw(len(picks), rng)
-        return draws
 
 
 def _numbers(values: ArrayLike) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.estimator import Estimator
-from kcde_cli.numerics.threads import on_one_thread
+from kcde_cli.numerics.settings import on_one_thread
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +80,15 @@ class Mixture:
             position, location, scale = term.variables(x)
             means += term.weight * (location + scale * term.estimator.mean(position))
         return means
+
+    def draw(self, x: Floats, rng: np.random.Generator) -> Floats:
+        """One y at each x."""
+        weights, draws = np.array([term.weight for term in self.terms]), np.empty(len(x))
+        picks = rng.choice(len(weights), len(x), p=weights / weights.sum())
+        for i, term in enumerate(self.terms):
+            position, location, scale = term.variables(x[picks == i])
+            draws[picks == i] = location + scale * term.estimator.draw(position, rng)
+        return draws
 
     def bumps(self, x: float) -> list[Bumps]:
         """One for each term, at an x that they all reach."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from kcde_cli.arrays import Floats
-from kcde_cli.numerics.threads import on_one_thread
+from kcde_cli.numerics.settings import on_one_thread
 
 
 @dataclass(frozen=True)

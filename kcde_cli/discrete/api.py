@@ -13,7 +13,7 @@ from kcde_cli.discrete.fit import MassFit
 from kcde_cli.discrete.kernels import DiscreteKernel
 from kcde_cli.discrete.selectors.base import Choice, DiscreteMethod
 from kcde_cli.errors import InputError
-from kcde_cli.numerics.threads import on_one_thread
+from kcde_cli.numerics.settings import on_one_thread
 
 MIN_ROWS = 3
 MAX_COLUMNS = 50

@@ -61,6 +61,15 @@ def test_samples_follow_the_cdf(fit, x):
     assert stats.kstest(fit.cdf(fit.sample(x, rng=1), x), "uniform").pvalue > 1e-3
 
 
+@pytest.mark.parametrize(("kernel", "at"), [("gaussian", 3.5), ("triweight", 0.97)])
+def test_samples_weigh_one_near_row_against_a_far_crowd(kernel, at):
+    rng = np.random.default_rng(0)
+    x, y = np.append(rng.normal(0, 0.01, 2000), at), np.append(rng.normal(size=2000), 10)
+    fit = kcde.fit_conditional(x, y, kernel, bandwidth=(1, 1))
+    assert 0.1 < fit.cdf(5, at) < 0.9
+    assert stats.kstest(fit.cdf(fit.sample(at, 3000, rng=1), at), "uniform").pvalue > 1e-3
+
+
 def test_shapes_and_missing_values(fit):
     assert isinstance(fit.pdf(1, 2), float)
     assert fit.cdf([1, 2, 3], [[1], [2]]).shape == (2, 3)
