@@ -50,6 +50,11 @@ class Criterion:
     def n(self) -> float:
         return float(self.points.count.sum())
 
+    @property
+    def cheap_grids(self) -> bool:
+        """Whether a compact kernel's cost follows a grid's side, and not its area."""
+        return self.name == "likelihood" and len(self.points.x) <= EXACT_ROWS[self.name]
+
     @unbuffered
     def grid(self, a: Floats, b: Floats, effort: Effort = Effort.SEARCH) -> Floats:
         """len(a) × len(b), both sorted."""

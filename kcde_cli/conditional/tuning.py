@@ -51,8 +51,7 @@ class Tuning:
             found = self._scanned(0.07 if self._rows < 60 else 0.13)
         else:
             found = self._near(self._walked(), 0.7 if self.name == "lscv" else 1.2)
-        # The likelihood's cost follows a grid's side, and LSCV's its area.
-        size = 9 if self.name == "lscv" else 15
+        size = 15 if self.criterion.cheap_grids else 9
         return zoom(loss, found, bounds, size, 2e-5 * self._unit(found[0].value))[0]
 
     def valley(self) -> Floats:

@@ -63,15 +63,18 @@ class Table:
         return log_density
 
 
-def tabulate(energy: Loss, start: Floats, half: float, bounds: Bounds, smooth: bool) -> Table:
-    """Tabulate exp(−energy), the density of the variables' logs, from start ± half outwards."""
+def tabulate(energy: Loss, start: Floats, half: float, bounds: Bounds, nodes: int | None) -> Table:
+    """Tabulate exp(−energy), the density of the variables' logs, from start ± half outwards.
+
+    A rough density gets so many `nodes` on each axis. Without them, it is interpolated.
+    """
     low, high, axes, values = _enclose(energy, start, half, bounds)
-    if smooth:
+    if nodes is None:
         window, values = _resolved(energy, Window(low, high, 9))
         axes = list(np.linspace(low, high, 161).T)
         values = window.interpolate(values, axes)
     else:
-        for size in (24, 40) if len(start) == 2 else (40, 100):
+        for size in (nodes * 3 // 5, nodes):
             axes = [_respaced(axes, values, axis, size) for axis in range(len(axes))]
             values = energy(axes)
     log_jacobian = sum(np.meshgrid(*axes, indexing="ij"))

@@ -58,7 +58,9 @@ class GammaPrior(ConditionalSelector):
         bounds = Bounds(low, np.maximum(bounds.high, np.log(scales * (3 * shapes + 30))))
         likely = np.minimum(tuning.valley(), np.log(scales * (shapes + 3)))
         start = finite_start(energy, likely, bounds).point
-        return tuning, tabulate(energy, start, 3.5 * data.n ** (-1 / 4), bounds, kernel.smooth)
+        rough = 100 if self.common else 40 if tuning.criterion.cheap_grids else 24
+        half = 3.5 * data.n ** (-1 / 4)
+        return tuning, tabulate(energy, start, half, bounds, None if kernel.smooth else rough)
 
 
 class Bayes(GammaPrior):
