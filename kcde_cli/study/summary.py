@@ -53,6 +53,8 @@ def mean(values: Floats) -> Figure:
     usable = values[np.isfinite(values)]
     if usable.size < 2:
         return float(usable[0]) if usable.size else math.nan, math.nan, usable.size
+    if np.ptp(usable) == 0:  # a sum would round, and invent an error
+        return float(usable[0]), 0.0, usable.size
     return float(usable.mean()), float(usable.std(ddof=1)) / math.sqrt(usable.size), usable.size
 
 

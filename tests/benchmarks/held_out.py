@@ -13,15 +13,20 @@ from tabulate import tabulate
 import kcde_cli as kcde
 
 
-def losses(x, y, selector):
+def split_losses(x, y, selector, seed):
     """One for each row, from the fit that left its fold out."""
-    folds, values = np.random.default_rng(0).permutation(len(x)) % 10, np.empty(len(x))
+    folds, values = np.random.default_rng(seed).permutation(len(x)) % 10, np.empty(len(x))
     grid = np.linspace(y.min() - np.ptp(y) / 2, y.max() + np.ptp(y) / 2, 2001)
     for held in folds == np.arange(10)[:, None]:
         fit = kcde.fit_conditional(x[~held], y[~held], selector=selector)
         squares = np.trapezoid(fit.pdf(grid, x[held, None]) ** 2, grid)
         values[held] = squares - 2 * fit.pdf(y[held], x[held])
     return values
+
+
+def losses(x, y, selector):
+    """Averaged over five splits, so that no one split decides."""
+    return np.mean([split_losses(x, y, selector, seed) for seed in range(5)], axis=0)
 
 
 def row(path):
