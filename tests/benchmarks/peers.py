@@ -41,18 +41,39 @@ NP_TARGETS = {
 }
 
 
-def sample(n):
-    return Model35().sample(n, np.random.default_rng(n)).T
+def samples(n, selector):
+    """Five, as a search's time depends on the sample; but a peer's LSCV takes minutes on one."""
+    count = 1 if (n, selector) == (1000, "lscv") else 5
+    return [Model35().sample(n, np.random.default_rng(n + i)).T for i in range(count)]
 
 
-def beside_selection(peer, peer_seconds, peer_bandwidth, n, selector, kernel, target=None):
-    """The last column is by how much kcde's criterion is better than the peer's, relatively."""
-    x, y = sample(n)
-    ours, fit = seconds(lambda: kcde.fit_conditional(x, y, kernel, selector))
-    criterion = kcde.lscv_criterion if selector == "lscv" else kcde.log_likelihood
-    here, there = (criterion(x, y, h, kernel) for h in (fit.bandwidth, peer_bandwidth))
-    gain = (there - here if selector == "lscv" else here - there) / abs(here)
-    return f"{selector}, {kernel}, n = {n}", peer, peer_seconds, ours, target, f"{gain:+.0e}"
+def beside_selection(peer, select, n, selector, kernel, target=None):
+    """Mean times. The last column is kcde's least relative gain on the peer's criterion."""
+    criterion, runs = kcde.lscv_criterion if selector == "lscv" else kcde.log_likelihood, []
+    for x, y in samples(n, selector):
+        theirs, bandwidth = select(x, y, f"cv.{selector[:2]}", kernel)
+        ours, fit = seconds(partial(kcde.fit_conditional, x, y, kernel, selector))
+        here, there = (criterion(x, y, h, kernel) for h in (fit.bandwidth, bandwidth))
+        gain = (there - here if selector == "lscv" else here - there) / abs(here)
+        runs.append((theirs, ours, gain))
+    theirs, ours, gains = np.transpose(runs)
+    work = f"{selector}, {kernel}, n = {n}"
+    return work, peer, theirs.mean(), ours.mean(), target, f"{gains.min():+.0e}"
+
+
+def select_with_np(x, y, method, kernel):
+    with tempfile.TemporaryDirectory() as folder:
+        data, script = Path(folder, "data.csv"), Path(__file__).with_name("np.R")
+        np.savetxt(data, np.c_[x, y], delimiter=",", header="x,y", comments="")
+        output = subprocess.check_output([RSCRIPT, script, data, method, kernel])
+    taken, *bandwidth = map(float, output.split())
+    return taken, bandwidth
+
+
+def select_with_statsmodels(x, y, method, kernel):
+    select = partial(KDEMultivariateConditional, [y], [x], "c", "c", method.replace(".", "_"))
+    taken, peer = seconds(select)
+    return taken, peer.bw[::-1]
 
 
 def against_np():
@@ -60,22 +81,14 @@ def against_np():
     if not shutil.which(RSCRIPT) or subprocess.run(check, capture_output=True).returncode:
         print(NO_NP, file=sys.stderr)
         return
-    with tempfile.TemporaryDirectory() as folder:
-        for (n, selector, kernel), target in NP_TARGETS.items():
-            data, script = Path(folder, "data.csv"), Path(__file__).with_name("np.R")
-            np.savetxt(data, sample(n).T, delimiter=",", header="x,y", comments="")
-            command = [RSCRIPT, script, data, f"cv.{selector[:2]}", kernel]
-            taken, *bandwidth = map(float, subprocess.check_output(command).split())
-            yield beside_selection("R np", taken, bandwidth, n, selector, kernel, target)
+    for case, target in NP_TARGETS.items():
+        yield beside_selection("R np", select_with_np, *case, target)
 
 
 def against_statsmodels():
     warnings.simplefilter("ignore")
     for n, selector in [(200, "mlcv"), (200, "lscv"), (1000, "mlcv")]:
-        x, y = sample(n)
-        select = partial(KDEMultivariateConditional, [y], [x], "c", "c", bw=f"cv_{selector[:2]}")
-        taken, peer = seconds(select)
-        yield beside_selection("statsmodels", taken, peer.bw[::-1], n, selector, "gaussian")
+        yield beside_selection("statsmodels", select_with_statsmodels, n, selector, "gaussian")
 
 
 def dense_table(kernel, sizes):
@@ -108,11 +121,13 @@ def tables():
 
 
 def metropolis():
-    x, y = sample(1000)
     for kernel, target in [("gaussian", 400), ("epanechnikov", 100)]:
-        ours, fit = seconds(partial(kcde.fit_conditional, x, y, kernel, "mh"))
-        step = partial(literal.dense_log_likelihood, kernel, x, y, *fit.bandwidth)
-        dense = 10_000 * seconds(step, most=50)[0]
+        runs = []
+        for x, y in samples(1000, "mh"):
+            ours, fit = seconds(partial(kcde.fit_conditional, x, y, kernel, "mh"))
+            step = partial(literal.dense_log_likelihood, kernel, x, y, *fit.bandwidth)
+            runs.append((10_000 * seconds(step, most=50)[0], ours))
+        dense, ours = np.mean(runs, axis=0)
         yield f"mh, {kernel}, n = 1000", "10,000 × a dense step", dense, ours, target, ""
 
 

@@ -60,14 +60,15 @@ class PairSums:
                     logs[lost, i, j] = exact + x_gap[lost] / (2 * a[i] ** 2)
             stake = points.stake[rows]
             total += np.einsum("r,rab->ab", stake, logs)
-            total -= (stake @ np.log(np.maximum(kx.sum(axis=2).astype(float), 1e-300)))[:, None]
+            weights = (kx @ np.ones(kx.shape[2], kx.dtype)).astype(float)  # faster than a sum
+            total -= (stake @ np.log(np.maximum(weights, 1e-300)))[:, None]
         return total
 
     def _factors(self, d2: Floats, h: Floats) -> Floats:
         """rows × len(h) × sources."""
         if self.single:
             # A hair farther, so that rounding never joins rows that the kernel does not.
-            d2 = np.minimum(d2 * ((1 + 1e-6) / h[-1] ** 2), 1e30).astype(np.float32)
+            d2 = (d2 * ((1 + 1e-6) / h[-1] ** 2)).clip(0, 1e30).astype(np.float32)
             h = (h / h[-1]).astype(np.float32)
         return self.kernel.at_square(d2[:, None], h[:, None])
 
