@@ -82,9 +82,10 @@ class ConditionalKernel(Kernel):
 
 def _look_up(table: Floats, fraction: Floats) -> Floats:
     """Interpolate a table on [0, 1], constant beyond. Several times faster than np.interp."""
-    position = np.minimum(fraction, 1.0) * _KNOTS
+    position = fraction.clip(0.0, 1.0) * _KNOTS
     knot = position.astype(np.intp)
-    position -= knot
+    table = table.astype(position.dtype, copy=False)
+    position -= np.floor(position)
     below = table.take(knot, mode="clip")
     position *= table[1:].take(knot, mode="clip") - below
     return np.asarray(position + below)

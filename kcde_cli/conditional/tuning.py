@@ -96,7 +96,9 @@ class Tuning:
         """The best local minima around a start."""
         loss, bounds = self.criterion.loss(), self.ranges.bounds
         axes = bounds.axes(start, half, 15)
-        return local_minima(axes, loss(axes), 6) or [finite_start(loss, start, bounds)]
+        dear = self.name == "lscv" and self._rows > 600  # pair by pair, its cost is then cubic
+        scan = self.criterion.loss(Effort.SCAN) if dear else loss
+        return local_minima(axes, scan(axes), 6) or [finite_start(loss, start, bounds)]
 
     def _walked(self) -> Floats:
         """From the valley of fewer rows, carried over by the rate n^(−1/6)."""

@@ -42,10 +42,11 @@ class PairSums:
             if kernel.smooth:
                 dy2[dx2 == np.inf] = np.inf
             y_gap = self._take_out_gap(dy2)
-            kx = self._factors(dx2, a)
+            kx = kernel.at_square(*self._cast(dx2[:, None], a[:, None]))
             if shares is not None:
                 kx *= shares[:, None]
-            sums = (kx @ self._factors(dy2, b).swapaxes(1, 2)).astype(float)
+            ky = kernel.at_square(*self._cast(dy2[:, None], b[:, None]))
+            sums = (kx @ ky.swapaxes(1, 2)).astype(float)
             with np.errstate(divide="ignore"):
                 logs = np.log(sums)
             if kernel.smooth:
@@ -64,14 +65,6 @@ class PairSums:
             total -= (stake @ np.log(np.maximum(weights, 1e-300)))[:, None]
         return total
 
-    def _factors(self, d2: Floats, h: Floats) -> Floats:
-        """rows × len(h) × sources."""
-        if self.single:
-            # A hair farther, so that rounding never joins rows that the kernel does not.
-            d2 = (d2 * ((1 + 1e-6) / h[-1] ** 2)).clip(0, 1e30).astype(np.float32)
-            h = (h / h[-1]).astype(np.float32)
-        return self.kernel.at_square(d2[:, None], h[:, None])
-
     def squares_and_densities(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
         """Σᵢ Σⱼₖ wᵢⱼ wᵢₖ K∗K((yⱼ − yₖ)/b), and Σᵢ Σⱼ wᵢⱼ K((yᵢ − yⱼ)/b)."""
         progress.step()
@@ -80,42 +73,46 @@ class PairSums:
         most = int(np.clip(rows_in_reach(points.x, kernel.radius * a[-1]), 32, 300))
         for rows, near in band(points.x, points.x, self._reach(a), 2**21 // len(a), most):
             dx2, shares, _ = self._x_distances(rows, near)
-            weights = kernel.at_square(dx2, a[:, None, None])
+            by_y = np.argsort(points.y[near])
+            # In full precision: LSCV jumps where a row gains its first neighbour.
+            weights = kernel.at_square(dx2.take(by_y, axis=1), a[:, None, None])
             if shares is not None:
-                weights *= shares
+                weights *= shares[:, by_y]
             root = np.sqrt(points.stake[rows])[:, None]
             weights *= root / np.maximum(weights.sum(axis=2, keepdims=True), 1e-300)
+            if self.single:
+                weights, root = weights.astype(np.float32), root.astype(np.float32)
             # Products of tiny weights would be subnormal numbers, which are slow.
             if kernel.smooth:
                 weights[weights < 1e-30] = 0
-            y = points.y[near]
+            y = points.y[near][by_y]
             dy2 = squared_distances(points.y[rows], y)
             for part in slabs(len(dy2), len(y) * len(b)):
-                ky = kernel.at_square(dy2[part], b[:, None, None]) * root[part]
+                ky = kernel.at_square(*self._cast(dy2[part], b[:, None, None])) * root[part]
                 densities += weights[:, part].reshape(len(a), -1) @ ky.reshape(len(b), -1).T
             squares += self._squares(weights, y, b)
         return squares, densities
 
     def _squares(self, weights: Floats, y: Floats, b: Floats) -> Floats:
-        """In the order of y, only a band of each symmetric matrix WᵀW meets K∗K."""
-        order = np.argsort(y)
-        y, weights = y[order], weights.take(order, axis=2)
-        if self.single:
-            weights = weights.astype(np.float32)
+        """With y sorted, only a band of each symmetric matrix WᵀW meets K∗K."""
         total = np.zeros((len(weights), len(b)))
         for rows, near in band(y, y, 2 * self.kernel.radius * b[-1], 2**15, 48):
             after = slice(rows.start, near.stop)
             products = weights[:, :, rows].swapaxes(1, 2) @ weights[:, :, after]
             products[:, :, rows.stop - rows.start :] *= 2
-            dy2 = squared_distances(y[rows], y[after]).ravel()
-            total += products.reshape(len(total), -1) @ self._convolved(dy2, b, weights).T
+            dy2, widths = self._cast(squared_distances(y[rows], y[after]).ravel(), b[:, None])
+            for part in slabs(len(b), 4 * len(dy2)):
+                convolved = self.kernel.convolved_at_square(dy2, widths[part])
+                total[:, part] += products.reshape(len(total), -1) @ convolved.T
         return total
 
-    def _convolved(self, dy2: Floats, b: Floats, like: Floats) -> Floats:
-        values = np.empty((len(b), len(dy2)), like.dtype)
-        for part in slabs(len(b), 4 * len(dy2)):
-            values[part] = self.kernel.convolved_at_square(dy2, b[part, None])
-        return values
+    def _cast(self, d2: Floats, h: Floats) -> tuple[Floats, Floats]:
+        """A kernel's arguments, in the precision asked for."""
+        if not self.single:
+            return d2, h
+        # A hair farther, so that rounding never joins rows that the kernel does not.
+        scaled = (d2 * ((1 + 1e-6) / h.max() ** 2)).clip(0, 1e30)
+        return scaled.astype(np.float32), (h / h.max()).astype(np.float32)
 
     def _reach(self, a: Floats) -> float | Floats:
         x, reach = self.points.x, float(self.kernel.radius * a[-1])
