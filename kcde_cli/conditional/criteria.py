@@ -58,7 +58,7 @@ class Criterion:
     @unbuffered
     def grid(self, a: Floats, b: Floats, effort: Effort = Effort.SEARCH) -> Floats:
         """len(a) × len(b), both sorted."""
-        sums, mass = self._sums(a[-1], effort), self.points.lattice_mass(self.kernel, b)
+        sums, mass = self._sums(a, b, effort), self.points.lattice_mass(self.kernel, b)
         if self.name == "likelihood":
             return np.asarray(np.log(b * mass) - sums.log_densities(a, b) / self.n)
         squares, densities = sums.squares_and_densities(a, b)
@@ -81,10 +81,14 @@ class Criterion:
     def _neighbours(self) -> Neighbours:
         return Neighbours(self.points, self.kernel)
 
-    def _sums(self, a: float, effort: Effort) -> PairSums | BoxSums:
+    def _sums(self, a: Floats, b: Floats, effort: Effort) -> PairSums | BoxSums:
         scan, x = effort is Effort.SCAN, self.points.x
         exact = effort is Effort.EXACT or (not scan and len(x) <= EXACT_ROWS[self.name])
-        sparse = rows_in_reach(x, self.kernel.radius * a) <= _FEW_IN_REACH
+        few = _FEW_IN_REACH
+        if self.name == "likelihood" and self.kernel.smooth and len(x) <= 1200:
+            # Pairs cost by a grid's side and boxes by its area. The factor is measured.
+            few = max(few, 200 * len(a) * len(b) // (len(a) + len(b) + 3))
+        sparse = rows_in_reach(x, self.kernel.radius * a[-1]) <= few
         if len(x) <= FEW_ROWS or sparse or (exact and not self.kernel.smooth):
             single = not (effort is Effort.EXACT or self.kernel.smooth or self.kernel.jumps)
             return PairSums(self.points, self.kernel, self._neighbours, scan, single)
