@@ -13,6 +13,7 @@ Proposal = Callable[[Point, Point, Point], tuple[Point, float]]
 
 _NORMAL = NormalDist()
 _FIRST_K = 20  # from k = 1, a rejection would make the step of rule (2.5) negative
+_WIDE_EVERY = 3
 
 
 def truncated_normal(point: Point, steps: Point, uniforms: Point) -> tuple[Point, float]:
@@ -38,20 +39,24 @@ def run_chain(
     """The draws (steps × variables), and the acceptance rate after the burn-in.
 
     One γ serves all variables, each in units of its scale. It adapts by (2.5) during the burn-in
-    only, so what follows is a true Markov chain.
+    only, so what follows is a true Markov chain. It shrinks to suit one mode, so every third step
+    has a fixed, wide size that can reach the others. Those are left out of the acceptance rate.
     """
     point, current, gamma = start, log_density(start), 2.4 / math.sqrt(len(start))
-    draws, accepted = [], 0
+    wide, draws, outcomes = 2 * gamma, [], []
     for k, (*uniforms, coin) in enumerate(rng.uniform(1e-16, 1, (steps, len(start) + 1)).tolist()):
-        proposed, log_ratio = propose(point, [gamma * scale for scale in scales], uniforms)
+        size = gamma if k % _WIDE_EVERY else wide
+        proposed, log_ratio = propose(point, [size * scale for scale in scales], uniforms)
         candidate = log_density(proposed)
         if accept := math.log(coin) < candidate - current + log_ratio:
             point, current = proposed, candidate
+        draws.append(point)
+        if not k % _WIDE_EVERY:
+            continue
         if k >= burn_in:
-            accepted += accept
+            outcomes.append(accept)
         elif accept:
             gamma += gamma / ((k + _FIRST_K) * target_acceptance)
         else:
             gamma -= gamma / ((k + _FIRST_K) * (1 - target_acceptance))
-        draws.append(point)
-    return np.array(draws), accepted / (steps - burn_in)
+    return np.array(draws), float(np.mean(outcomes))
