@@ -55,8 +55,7 @@ def run_chain(
             continue
         if k >= burn_in:
             outcomes.append(accept)
-        elif accept:
-            gamma += gamma / ((k + _FIRST_K) * target_acceptance)
         else:
-            gamma -= gamma / ((k + _FIRST_K) * (1 - target_acceptance))
+            gain = 1 / target_acceptance if accept else -1 / (1 - target_acceptance)
+            gamma += gamma * gain / (k - k // _WIDE_EVERY + _FIRST_K)
     return np.array(draws), float(np.mean(outcomes))

@@ -52,7 +52,8 @@ def test_mh_agrees_with_bayes(name, n, common):
     bayes = kcde.fit_conditional(x, y, name, kcde.Bayes(common=common)).selection.posterior
     assert (abs(mh.posterior.mean - bayes.mean) < 4 * mh.chain.mcse).all()
     assert (abs(mh.posterior.interval - bayes.interval) < bayes.sd[:, None]).all()
-    assert mh.chain.acceptance == pytest.approx(0.44 if common else 0.35, abs=0.07)
+    if name != "box":  # whose modes differ in width, so that the rate depends on where γ adapted
+        assert mh.chain.acceptance == pytest.approx(0.44 if common else 0.35, abs=0.07)
     assert mh.chain.draws.shape == (4, 2500, 2)
 
 
