@@ -63,7 +63,7 @@ class Table:
         return log_density
 
 
-def tabulate(energy: Loss, start: Floats, half: float, bounds: Bounds, nodes: int | None) -> Table:
+def tabulate(energy: Loss, start: Floats, half: Floats, bounds: Bounds, nodes: int | None) -> Table:
     """Tabulate exp(−energy), the density of the variables' logs, from start ± half outwards.
 
     A rough density gets so many `nodes` on each axis. Without them, it is interpolated.
@@ -105,7 +105,7 @@ def _doubt(window: Window, values: Floats, axis: int) -> float:
 
 
 def _enclose(
-    energy: Loss, start: Floats, half: float, bounds: Bounds
+    energy: Loss, start: Floats, half: Floats, bounds: Bounds
 ) -> tuple[Floats, Floats, list[Floats], Floats]:
     """Grow and trim a grid until it holds the mass. Gives the ends of the mass, and the grid."""
     low, high = bounds.clip(start - half), bounds.clip(start + half)

@@ -59,7 +59,8 @@ class GammaPrior(ConditionalSelector):
         likely = np.minimum(tuning.valley(), np.log(scales * (shapes + 3)))
         start = finite_start(energy, likely, bounds).point
         rough = 100 if self.common else 40 if tuning.criterion.cheap_grids else 24
-        half = 3.5 * data.n ** (-1 / 4)
+        # The posterior is wider in log a than in log b.
+        half = np.array([6.5, 3.5][-dimension:]) * data.n ** (-1 / 4)
         return tuning, tabulate(energy, start, half, bounds, None if kernel.smooth else rough)
 
 
