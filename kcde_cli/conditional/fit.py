@@ -177,8 +177,9 @@ class ConditionalFit:
             raise InputError(
                 f"shapes {shapes} do not broadcast; for a grid, give x[:, None]"
             ) from None
-        known, values = ~np.isnan(arrays).any(axis=0), np.full(arrays[0].shape, np.nan)
-        known = np.array(known)  # not a scalar, which could not be assigned to
+        # An array even for one point, as a scalar could not be assigned to.
+        known = np.array(~np.isnan(np.stack(arrays)).any(axis=0))
+        values = np.full(known.shape, np.nan)
         known[known] = self._warn(arrays[-1][known], depth=4)
         if known.any():
             values[known] = function(*(array[known] for array in arrays))

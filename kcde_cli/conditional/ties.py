@@ -127,5 +127,5 @@ def point_mass(y: Floats) -> float | None:
     values, counts = np.unique(y, return_counts=True)
     top = int(counts.argmax())
     beside = np.delete(counts, top)[max(top - 1, 0) : top + 1]
-    stands_out = counts[top] >= max(len(y) / 4, 5 * beside.max(initial=0))
+    stands_out = counts[top] >= max(len(y) / 4, 5 * int(beside.max(initial=0)))
     return float(values[top]) if stands_out else None

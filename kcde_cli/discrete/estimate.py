@@ -43,7 +43,7 @@ class Term:
             *first, last = (dense(m[:, i]) for m, i in zip(self.matrices, table.index, strict=True))
             for factor in first:
                 products = (products[:, None] * factor).reshape(-1, len(table))
-            return (products @ last.T).reshape(shape)
+            return np.asarray((products @ last.T).reshape(shape))
         if np.isinf(grid_cost(table.shape, shape)):
             raise InputError(
                 f"this needs the whole grid of {' × '.join(map(str, shape))} cells, which is too "

@@ -57,7 +57,8 @@ class MassFit:
         """The probability of each point: 0 for an impossible one, NaN for a missing one."""
         frame, shape = self._points(points)
         values = self._scale * self._estimate.at(self._encode(frame))
-        return np.where(frame.isna().any(axis=1), np.nan, values).reshape(shape)[()]
+        shaped: Floats = np.where(frame.isna().any(axis=1), np.nan, values).reshape(shape)[()]
+        return shaped
 
     def cdf(self, points: Any) -> Floats:
         """The probability that every count is at most the point's."""
@@ -66,7 +67,8 @@ class MassFit:
         limits = frame.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan).T
         floors = np.floor(np.clip(np.nan_to_num(limits), -1, 4 * MAX_COUNT)).astype(np.int64)
         values = self._scale * self._estimate.cdf(floors)
-        return np.where(np.isnan(limits).any(axis=0), np.nan, values).reshape(shape)[()]
+        shaped: Floats = np.where(np.isnan(limits).any(axis=0), np.nan, values).reshape(shape)[()]
+        return shaped
 
     def quantile(self, p: ArrayLike, column: str | None = None) -> Ints:
         """The least count of a column whose normalised marginal CDF reaches p."""

@@ -66,6 +66,6 @@ class Posterior:
         table = self.data.table
         near = np.ones(len(table), dtype=bool)
         for axis, targets, index in zip(self.data.axes, x, table.index, strict=True):
-            reach = axis.within_reach(targets.min(), targets.max())
+            reach = axis.within_reach(int(targets.min()), int(targets.max()))
             near &= (reach.start <= index) & (index < reach.stop)
         return table if near.all() else Table.count(table.columns[:, near], table.weights[near])

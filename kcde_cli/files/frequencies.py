@@ -88,7 +88,7 @@ def read_frequencies(file: DataFile, column: Column, keys: list[Column]) -> pd.S
     """How often each row was seen. A row of totals would count everything twice."""
     values = file.numbers(column)
     for row in np.flatnonzero((values < 0) | (values % 1 > 0))[:1]:
-        raise column.error(row, "is not a frequency, which is a whole number of observations")
+        raise column.error(int(row), "is not a frequency, which is a whole number of observations")
     for key in keys:
         margins = {cell for cell in set(key.cells) if cell.casefold() in _MARGIN}
         is_margin = np.array([cell in margins for cell in key.cells])

@@ -102,7 +102,7 @@ class Sites:
         running = np.cumsum(np.concatenate([0 * values[:1], values]), axis=0)
         foot = targets.column * len(self.y.boxes)
         limit = foot + np.searchsorted(self.y.boxes, targets.y.boxes[targets.row] - reach)
-        return (
+        return np.asarray(
             running[np.searchsorted(self.keys, limit)] - running[np.searchsorted(self.keys, foot)]
         )
 
@@ -196,7 +196,7 @@ def transfer(function: Callable[[Floats], Floats], reach: int, smooth: bool) -> 
     """
     t, project = _projection(TERMS + 2 if smooth else 4 * TERMS)
     values = function(t[:, None] - t - np.arange(-reach, reach + 1)[:, None, None])
-    return project @ values @ project.T
+    return np.asarray(project @ values @ project.T)
 
 
 def _gather(blocks: Floats, places: Ints) -> Floats:

@@ -18,8 +18,8 @@ def _to_coefficients(size: int) -> Floats:
 def _along_each_axis(matrices: Sequence[Floats], values: Floats) -> Floats:
     """Apply a matrix to each of the last axes. Leading axes, of values or matrices, are batches."""
     if len(matrices) == 1:
-        return (matrices[0] @ values[..., None])[..., 0]
-    return matrices[0] @ values @ matrices[1].swapaxes(-1, -2)
+        return np.asarray((matrices[0] @ values[..., None])[..., 0])
+    return np.asarray(matrices[0] @ values @ matrices[1].swapaxes(-1, -2))
 
 
 @dataclass(frozen=True)

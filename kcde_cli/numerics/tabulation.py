@@ -154,4 +154,4 @@ def _respaced(axes: Sequence[Floats], values: Floats, axis: int, size: int) -> F
         w * share / max(share.sum(), 1e-300) for w, share in zip((1, 5, 4), shares, strict=True)
     )
     cumulated = np.append(0, np.cumsum(need))
-    return np.interp(np.linspace(0, cumulated[-1], size), cumulated, nodes)
+    return np.asarray(np.interp(np.linspace(0, cumulated[-1], size), cumulated, nodes))

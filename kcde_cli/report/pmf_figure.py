@@ -110,7 +110,7 @@ def _bins(fit: MassFit, name: str, margin: pd.DataFrame) -> Bins:
 def _draw_margin(axes: Axes, margin: pd.DataFrame, bins: Bins, n: int) -> None:
     positions = bins.positions(margin)
     counts, observed, estimate, listed = (
-        np.histogram(positions, bins.edges, weights=weights)[0]
+        np.histogram(positions, bins.edges, weights=weights)[0].astype(float)
         for weights in [margin["count"], margin["observed"], margin["estimate"], None]
     )
     if not margin.attrs["complete"]:  # the cells listed stand for their bin

@@ -168,7 +168,7 @@ def _weighted(scores: list[_Scores], with_normal: bool) -> list[_Part]:
 
 def _shares(parts: list[_Part]) -> list[_Part]:
     """With weights that sum to 1, heaviest first."""
-    total = np.logaddexp.reduce([part.log_weight for part in parts])
+    total = float(np.logaddexp.reduce([part.log_weight for part in parts]))
     scaled = (replace(part, log_weight=part.log_weight - total) for part in parts)
     return sorted(scaled, key=lambda part: -part.log_weight)
 

@@ -46,4 +46,5 @@ def _scores(margin: Margin) -> Floats:
     scores, inside = margin.scale.scores, margin.scale.inside
     shares = margin.shares * inside[margin.seen]
     mean, spread = moments(scores[margin.seen], shares / shares.sum())
-    return np.where(inside & (spread > 1e-9), (scores - mean) / max(spread, 1e-9), 0).clip(-5, 5)
+    standard = np.where(inside & (spread > 1e-9), (scores - mean) / max(spread, 1e-9), 0)
+    return np.asarray(standard.clip(-5, 5))
