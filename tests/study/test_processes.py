@@ -49,7 +49,9 @@ def test_a_run_stopped_again_and_again_ends_as_an_unbroken_one(kcde, start):
         wait_until(lambda children=children: not any(map(is_running, children)))
         if number != signal.SIGKILL:
             assert run.returncode == 130
-            assert errors.strip() == "Interrupted. Finished work is saved; run it again to resume."
+            # Now and then, joblib's resource tracker adds a warning of its own as it exits.
+            assert errors.strip().startswith("Interrupted. Finished work is saved; run it again")
+            assert "Traceback" not in errors
 
     before = len(calls())
     kcde("run", config)
