@@ -7,7 +7,13 @@ import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.conditional.sums.bands import band, gap_to_nearest, rows_in_reach, squared_distances
+from kcde_cli.conditional.sums.bands import (
+    band,
+    gap_to_nearest,
+    rows_in_reach,
+    squared_distances,
+    within_reach,
+)
 from kcde_cli.conditional.sums.expansion import COMPACT_FINE, FINE, Accuracy, Expansion
 from kcde_cli.numerics.boxes import Axis, Cells, Sites, move, transfer
 from kcde_cli.numerics.settings import unbuffered
@@ -60,8 +66,8 @@ class Estimator:
     def draw(self, x: Floats, rng: np.random.Generator) -> Floats:
         """One y at each x, all of which some row reaches: a row by its weight, plus noise."""
         x, centres = self._not_too_far(x), np.empty(len(x))
-        kernel, reach, left = self.kernel, self._reach(x) * (1 + 1e-9), np.arange(len(x))
-        first, last = np.searchsorted(self.x, [x - reach, x + reach])
+        kernel, left = self.kernel, np.arange(len(x))
+        first, last = within_reach(x, self.x, self._reach(x))
         nearest = gap_to_nearest(x, self.x) ** 2 * kernel.smooth
         top = kernel.pdf(np.linspace(0, kernel.radius, 1001)).max()
         # Rejection needs no sum over the rows. It goes on for as long as it makes headway.

@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kcde_cli.arrays import Floats
+from kcde_cli.arrays import Floats, Ints
+
+
+def within_reach(targets: Floats, sources: Floats, reach: float | Floats) -> tuple[Ints, Ints]:
+    """Where each target's run of the sorted sources starts and stops. Rounding loses none."""
+    reach = reach * (1 + 1e-9)
+    first = np.searchsorted(sources, targets - reach, side="left")
+    return first, np.searchsorted(sources, targets + reach, side="right")
 
 
 def band(
@@ -14,9 +21,7 @@ def band(
 
     Both arrays are sorted. Few rows in a block keep it close to the band.
     """
-    reach = reach * (1 + 1e-9)
-    first = np.searchsorted(sources, targets - reach, side="left")
-    last = np.searchsorted(sources, targets + reach, side="right")
+    first, last = within_reach(targets, sources, reach)
     start = 0
     while start < len(targets):
         ahead = slice(start, start + most_rows)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kcde_cli.arrays import Floats, Ints
 from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.conditional.sums.bands import gaps_within
+from kcde_cli.conditional.sums.bands import gaps_within, within_reach
 from kcde_cli.conditional.ties import Points
 
 _PROBES = np.array([-12, -8, -5, -3, -2, -1, 1, 2, 3, 5, 8, 12])
@@ -99,5 +99,5 @@ class Neighbours:
 
 
 def _window(ordered: Floats, centres: Floats, reach: Floats) -> tuple[Ints, Ints]:
-    first = np.searchsorted(ordered, centres - reach, side="left")
-    return first, np.searchsorted(ordered, centres + reach, side="right") - first
+    first, last = within_reach(centres, ordered, reach)
+    return first, last - first
