@@ -1,10 +1,14 @@
 """Array types, and the seed that fits use when given none."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Rows = NDArray[Any]  # what a model draws: n rows × d columns
 Seed = int | np.random.Generator | None
 
 DEFAULT_SEED = 2018

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from kcde_cli.files.folder import COMPARISON, as_csv
-from kcde_cli.files.printed import read_printed
-from kcde_cli.files.results import NoResults, find_studies, read_manifest, read_results
-from kcde_cli.report.markup import as_text
-from kcde_cli.report.verdicts import tally, time_table, verdict_table
+from kcde_cli.report.study.markup import as_text
+from kcde_cli.report.study.verdicts import tally, time_table, verdict_table
+from kcde_cli.results.printed_tables import read_printed
+from kcde_cli.results.reading import NoResults, find_studies, read_manifest, read_results
+from kcde_cli.results.writing import COMPARISON, as_csv
 from kcde_cli.study.comparison import COLUMNS, compare_times, compare_values
 
 

@@ -61,7 +61,7 @@ def shared_options(command: Callable[..., None]) -> Callable[..., None]:
         missing: tuple[str, ...],
         **others: Any,
     ) -> None:
-        from kcde_cli.files.data import Dialect
+        from kcde_cli.data.reading.data_file import Dialect
 
         if no_header and header_line:
             raise InputError("give --header-line or --no-header, not both")

@@ -9,10 +9,10 @@ import click
 
 from kcde_cli import progress
 from kcde_cli.cli import data_options
-from kcde_cli.errors import EstimateWarning, InputError, unknown_name
+from kcde_cli.errors import EstimateWarning, InputError
 
 if TYPE_CHECKING:
-    from kcde_cli.files.data import Dialect
+    from kcde_cli.data.reading.data_file import Dialect
 
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 
@@ -78,21 +78,15 @@ def fit(
       kcde sample model-3.6 -n 500 | kcde fit - --x x --y y
     """
     from kcde_cli.conditional.api import fit_conditional
-    from kcde_cli.conditional.family import FAMILY
-    from kcde_cli.conditional.selectors.base import ConditionalSelector
-    from kcde_cli.files.data import read_pairs
-    from kcde_cli.report import fit_summary
+    from kcde_cli.conditional.registry import KERNELS, SELECTORS
+    from kcde_cli.data.reading.data_file import read_pairs
+    from kcde_cli.report.fit import fit_summary
 
     if not all(map(math.isfinite, [*at, *probabilities, level])):
         raise InputError("--at, --quantile and --level take finite numbers")
     data_options.check_outputs(data, plot, grid)
-    smoother = FAMILY.kernels.resolve(kernel)
-    usable = [
-        name for name, kind in FAMILY.selectors.items() if issubclass(kind, ConditionalSelector)
-    ]
-    if selector and selector not in FAMILY.selectors:
-        raise InputError(unknown_name("selector", selector, usable))
-    chooser = data_options.build_selector(FAMILY.selectors, selector, options, bool(bandwidth))
+    smoother = KERNELS.resolve(kernel)
+    chooser = data_options.build_selector(SELECTORS, selector, options, bool(bandwidth))
 
     x, y, notes = read_pairs(data, x_name, y_name, dialect)
     names = (str(x.name), str(y.name))
@@ -112,6 +106,6 @@ def fit(
         if grid:
             grid.write_bytes(fit_summary.grid_csv(estimate, names, at, grid_size).encode())
         if plot:
-            from kcde_cli.report.fit_figure import fit_figure
+            from kcde_cli.report.fit.fit_figure import fit_figure
 
             data_options.save_plot(plot, lambda: fit_figure(estimate, names, level, at))

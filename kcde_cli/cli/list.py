@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import click
 from pydantic_core import to_jsonable_python
 
-from kcde_cli.files.shipped import shipped_configs
 from kcde_cli.parts import Part
-from kcde_cli.study.design import FAMILIES, load_family
+from kcde_cli.study.config.shipped import shipped_configs
+from kcde_cli.study.families import FAMILIES, load_family
 
 
 def _rows(part: type[Part]) -> Sequence[tuple[str, str]]:

@@ -11,7 +11,7 @@ from kcde_cli.cli import data_options
 from kcde_cli.errors import InputError
 
 if TYPE_CHECKING:
-    from kcde_cli.files.data import Dialect
+    from kcde_cli.data.reading.data_file import Dialect
 
 
 @click.command()
@@ -75,16 +75,16 @@ def pmf(
       kcde pmf survey.csv --column answer --levels answer=no,maybe,yes --json
       kcde sample F1 -n 200 | kcde pmf - --selector local-bayes
     """
+    from kcde_cli.data.reading.counts import Request, read_counts
     from kcde_cli.discrete.api import fit_pmf
-    from kcde_cli.discrete.family import FAMILY
-    from kcde_cli.files.counts import Request, read_counts
-    from kcde_cli.report import pmf_summary
+    from kcde_cli.discrete.registry import KERNELS, SELECTORS
+    from kcde_cli.report.fit import pmf_summary
 
     if raw and frequency:
         raise InputError("give --frequency or --raw, not both")
     data_options.check_outputs(data, plot, grid)
-    smoothers = [FAMILY.kernels.resolve(name) for name in kernels]
-    chooser = data_options.build_selector(FAMILY.selectors, selector, options, bool(bandwidths))
+    smoothers = [KERNELS.resolve(name) for name in kernels]
+    chooser = data_options.build_selector(SELECTORS, selector, options, bool(bandwidths))
     if chooser and "normalise" in chooser.model_fields_set:
         raise InputError("the option normalise is for studies; here, --no-normalise sets it")
     codes = not all(smoother.ordered for smoother in smoothers)
@@ -119,7 +119,7 @@ def pmf(
                 [f"the full table is too large: {grid} has observed cells only"]
             )
     if plot:
-        from kcde_cli.report.pmf_figure import pmf_figure
+        from kcde_cli.report.fit.pmf_figure import pmf_figure
 
         data_options.save_plot(plot, lambda: pmf_figure(estimate, cells))
 

@@ -27,8 +27,8 @@ def report(folders: tuple[Path, ...], kinds: tuple[str, ...]) -> None:
       kcde report results/table31
       kcde report results --format svg
     """
-    from kcde_cli.files.folder import claimed, write_report
-    from kcde_cli.files.results import find_studies, read_manifest
+    from kcde_cli.results.reading import find_studies, read_manifest
+    from kcde_cli.results.writing import claimed, write_report
 
     for given in folders:
         for folder in find_studies(given):
@@ -39,13 +39,13 @@ def report(folders: tuple[Path, ...], kinds: tuple[str, ...]) -> None:
 
 
 def _report_files(folder: Path, kinds: tuple[str, ...]) -> dict[str, bytes]:
-    from kcde_cli.files.folder import as_csv
-    from kcde_cli.files.printed import read_printed
-    from kcde_cli.files.results import read_results
-    from kcde_cli.report import tables
     from kcde_cli.report.canvas import render, styled
-    from kcde_cli.report.rates import fitted_rates
-    from kcde_cli.report.study_figures import study_figures
+    from kcde_cli.report.study import tables
+    from kcde_cli.report.study.rates import fitted_rates
+    from kcde_cli.report.study.study_figures import study_figures
+    from kcde_cli.results.printed_tables import read_printed
+    from kcde_cli.results.reading import read_results
+    from kcde_cli.results.writing import as_csv
 
     results = read_results(folder)
     source = results.manifest.config.printed

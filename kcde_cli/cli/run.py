@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from kcde_cli.run import Finished, open_workers, plan, run_studies
+from kcde_cli.study.run import Finished, open_workers, plan, run_studies
 from kcde_cli.study.workers import ONE_THREAD, WorkerError
 
 _SHOWN = 5

@@ -7,7 +7,8 @@ import click
 
 from kcde_cli.arrays import DEFAULT_SEED
 from kcde_cli.errors import InputError, unknown_name
-from kcde_cli.study.design import FAMILIES, MAX_M, MAX_N, load_family
+from kcde_cli.study.design import MAX_M, MAX_N
+from kcde_cli.study.families import FAMILIES, load_family
 from kcde_cli.study.seeds import MAX_SEED, draw_sample
 
 
@@ -45,8 +46,8 @@ def sample(model: str, n: int, seed: int | None, replication: int, config: str |
         }
         seed = DEFAULT_SEED if seed is None else seed
     else:
-        from kcde_cli.files.config import read_config
-        from kcde_cli.files.shipped import find_config
+        from kcde_cli.study.config.reader import read_config
+        from kcde_cli.study.config.shipped import find_config
 
         design = read_config(find_config(config), seed=seed)
         models, seed = {entry.label: entry.part for entry in design.models}, design.seed

@@ -6,16 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kcde_cli.arrays import Seed, generator
+from kcde_cli.conditional.columns import sample_of
 from kcde_cli.conditional.criteria import Criterion, Effort, Name
-from kcde_cli.conditional.family import FAMILY
 from kcde_cli.conditional.fit import ConditionalFit
-from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.conditional.sample import Sample
-from kcde_cli.conditional.selection import Selection
-from kcde_cli.conditional.selectors.base import ConditionalSelector
-from kcde_cli.conditional.ties import Points
+from kcde_cli.conditional.registry import KERNELS, SELECTORS
+from kcde_cli.conditional.selectors.base import ConditionalSelector, at_bandwidths
+from kcde_cli.data.leave_out import LeaveOut
+from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
+from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.numerics.settings import on_one_thread
+from kcde_cli.selection import Selection
 
 
 @on_one_thread
@@ -38,13 +39,12 @@ def fit_conditional(
         if selector is not None:
             raise InputError("give a selector or a bandwidth, not both")
         selection = Selection(*_pair(bandwidth), "the user")
-        return ConditionalFit.plain(Sample.of(x, y), chosen, selection)
-    method = FAMILY.selectors.resolve("auto" if selector is None else selector)
-    if not isinstance(method, ConditionalSelector):
-        raise InputError(
-            f"{method.name} is an oracle: it needs the true density, so only studies run it"
-        )
-    return method.fit(Sample.of(x, y), chosen, generator(rng))
+        data = sample_of(x, y)
+        fitted = at_bandwidths(data, [chosen] * 2, selection)
+    else:
+        method, data = SELECTORS.resolve("auto" if selector is None else selector), sample_of(x, y)
+        fitted = method.fit(data, [chosen] * 2, generator(rng))
+    return ConditionalFit(data, chosen, fitted.selection, fitted.estimate)
 
 
 def lscv_criterion(
@@ -54,7 +54,7 @@ def lscv_criterion(
     kernel: str | ConditionalKernel = "gaussian",
 ) -> float:
     """The textbook's (1/n) Σᵢ [∫ f̂₋ᵢ² dy − 2 f̂₋ᵢ(yᵢ | xᵢ)], with no correction for ties."""
-    return _textbook("lscv", Sample.of(x, y), bandwidth, kernel)
+    return _textbook("lscv", sample_of(x, y), bandwidth, kernel)
 
 
 def log_likelihood(
@@ -64,19 +64,19 @@ def log_likelihood(
     kernel: str | ConditionalKernel = "gaussian",
 ) -> float:
     """The textbook's Σᵢ log f̂₋ᵢ(yᵢ | xᵢ), with no correction for ties."""
-    data = Sample.of(x, y)
+    data = sample_of(x, y)
     return -data.n * _textbook("likelihood", data, bandwidth, kernel)
 
 
 @on_one_thread
 def _textbook(name: Name, data: Sample, bandwidth: Any, kernel: str | ConditionalKernel) -> float:
-    points = Points.textbook(data.x - np.median(data.x), data.y - np.median(data.y))
+    points = LeaveOut.one_by_one(data.values - np.median(data.values, axis=0), data.weights)
     a, b = np.array(_pair(bandwidth))[:, None]
     return Criterion(name, points, _kernel(kernel)).grid(a, b, Effort.EXACT).item()
 
 
 def _kernel(choice: str | ConditionalKernel) -> ConditionalKernel:
-    kernel: ConditionalKernel = FAMILY.kernels.resolve(choice)
+    kernel: ConditionalKernel = KERNELS.resolve(choice)
     kernel.verify()
     return kernel
 

@@ -2,12 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 
-import numpy as np
-
-from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.conditional.models import ConditionalModel
+from kcde_cli.kernels.continuous import ConditionalKernel
 
 
 @dataclass(frozen=True)
@@ -59,21 +55,3 @@ def normal_reference(v: float, p: float, sigma: float, k: float) -> Amise:
     factor = 1 / (32 * p**5 * math.sqrt(math.pi))
     c3 = factor * v**2 * (3 * v**2 * mass + 8 * moment * (p / sigma) ** 2)
     return Amise(2 * k * sigma, c3, 3 * factor * mass, 6 * factor * v**2 * mass)
-
-
-@lru_cache(maxsize=64)
-def of_model(model: ConditionalModel, k: float) -> Amise:
-    """(1.13) by quadrature, with derivatives by central differences."""
-    low, high = model.x_range(k)
-    nodes, weights = np.polynomial.legendre.leggauss(100)
-    x, dx = (low + (high - low) * (nodes + 1) / 2)[:, None], (high - low) * 5e-5
-    first, last, _ = model.y_grid
-    y, dy = np.linspace(2 * first - last, 2 * last - first, 9001, retstep=True)
-    before, f, after = (model.pdf(y[None, :], x + step) + 0 * x for step in (-dx, 0, dx))
-    marginal = model.x_pdf(x)
-    score = (model.x_pdf(x + dx) - model.x_pdf(x - dx)) / (2 * dx * marginal)
-    in_x = (score * (after - before) / dx + (after - 2 * f + before) / dx**2)[:, 1:-1]
-    in_y = np.diff(f, 2) / dy**2
-    measure = weights * marginal[:, 0] * (high - low) / 2 * dy
-    c3, c4, c5 = (measure @ g.sum(axis=1) for g in (in_x**2 / 4, in_y**2 / 4, in_x * in_y / 2))
-    return Amise(high - low, float(c3), float(c4), float(c5))

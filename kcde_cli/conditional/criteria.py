@@ -9,13 +9,13 @@ from typing import Literal
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.sums import expansion
-from kcde_cli.conditional.sums.bands import rows_in_reach
 from kcde_cli.conditional.sums.boxes import BoxSums
 from kcde_cli.conditional.sums.isolated import Neighbours
 from kcde_cli.conditional.sums.pairs import FEW_ROWS, PairSums
-from kcde_cli.conditional.ties import Points
+from kcde_cli.data.leave_out import LeaveOut
+from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.numerics.bands import rows_in_reach
 from kcde_cli.numerics.search import Loss
 from kcde_cli.numerics.settings import unbuffered
 
@@ -43,7 +43,7 @@ class Criterion:
     """
 
     name: Name
-    points: Points
+    points: LeaveOut
     kernel: ConditionalKernel
 
     @property
@@ -58,7 +58,7 @@ class Criterion:
     @unbuffered
     def grid(self, a: Floats, b: Floats, effort: Effort = Effort.SEARCH) -> Floats:
         """len(a) × len(b), both sorted."""
-        sums, mass = self._sums(a, b, effort), self.points.lattice_mass(self.kernel, b)
+        sums, mass = self._sums(a, b, effort), self._lattice_mass(b)
         if self.name == "likelihood":
             return np.asarray(np.log(b * mass) - sums.log_densities(a, b) / self.n)
         squares, densities = sums.squares_and_densities(a, b)
@@ -76,6 +76,13 @@ class Criterion:
             return np.concatenate([self.grid(h, h, effort).diagonal() for h in runs])
 
         return in_logs
+
+    def _lattice_mass(self, b: Floats) -> Floats:
+        mass, kernel, step = np.ones(len(b)), self.kernel, self.points.steps[-1]
+        for i in np.flatnonzero(b * kernel.radius < 2000 * step):
+            steps = step * np.arange(1, kernel.radius * b[i] / step + 1)
+            mass[i] = step / b[i] * (kernel.peak + 2 * kernel.at_square(steps**2, b[i]).sum())
+        return mass
 
     @cached_property
     def _neighbours(self) -> Neighbours:

@@ -6,16 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.conditional.sums.bands import (
+from kcde_cli.conditional.sums.expansion import COMPACT_FINE, FINE, Accuracy, Expansion
+from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.numerics.bands import (
     band,
     gap_to_nearest,
     rows_in_reach,
     squared_distances,
     within_reach,
 )
-from kcde_cli.conditional.sums.expansion import COMPACT_FINE, FINE, Accuracy, Expansion
-from kcde_cli.numerics.boxes import Axis, Cells, Sites, move, transfer
+from kcde_cli.numerics.gauss_transform import Axis, Cells, Sites, move, transfer
 from kcde_cli.numerics.settings import unbuffered
 
 # Up to so many pairs of a point and a row, sums are taken pair by pair, to the last digit.

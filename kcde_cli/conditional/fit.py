@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from kcde_cli.arrays import Floats, Ints, Seed, generator
 from kcde_cli.conditional import regions
-from kcde_cli.conditional.estimator import Estimator
-from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.conditional.mixture import Mixture, Term
-from kcde_cli.conditional.sample import Sample
-from kcde_cli.conditional.selection import Selection
-from kcde_cli.conditional.sums.bands import gap_to_nearest
+from kcde_cli.conditional.mixture import Mixture
+from kcde_cli.conditional.point_mass import point_mass
+from kcde_cli.data.sample import Sample
 from kcde_cli.errors import EstimateWarning, InputError
+from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.numerics.bands import gap_to_nearest
 from kcde_cli.numerics.roots import invert
+from kcde_cli.selection import Selection
 
 _FAR = 0.1  # an x this share of the range away from every row is an extrapolation
 
@@ -37,23 +37,6 @@ class ConditionalFit:
     # A script repeats, yet each call of `sample` draws anew.
     _rng: np.random.Generator = field(default_factory=lambda: generator(None), init=False)
 
-    @staticmethod
-    def plain(data: Sample, kernel: ConditionalKernel, selection: Selection) -> "ConditionalFit":
-        """The sources' estimator (1.6) at the selection's bandwidths."""
-        if not isinstance(selection, Selection):
-            raise InputError(f"a selector must return Selection(a, b), not {selection!r}")
-        if not all(0 < h < np.inf for h in (selection.a, selection.b)):
-            raise InputError(
-                f"bandwidths must be positive and finite, not ({selection.a:g}, {selection.b:g})"
-            )
-        for h, values, name in zip(
-            (selection.a, selection.b), (data.x, data.y), data.names, strict=True
-        ):
-            if h < 8 * np.spacing(np.median(np.abs(values))):
-                raise InputError(f"a bandwidth of {h:g} is below the precision of {name}")
-        estimator = Estimator(data.x, data.y, kernel, selection.a, selection.b)
-        return ConditionalFit(data, kernel, selection, Mixture((Term(estimator),)))
-
     def __repr__(self) -> str:
         (a, b), start = self.bandwidth, f"n = {self.n}, {self.kernel.name}"
         return f"<ConditionalFit: {start}, a = {a:.4g}, b = {b:.4g}, by {self.selection.method}>"
@@ -72,14 +55,22 @@ class ConditionalFit:
         return self.data.y
 
     @property
-    def bandwidth(self) -> tuple[float, float]:
+    def bandwidth(self) -> Any:
         """(a, b), for x and for y."""
-        return float(self.selection.a), float(self.selection.b)
+        return self.selection.bandwidth
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user should know about the data or the choice."""
-        return self.data.notes + self.selection.notes
+        notes, dropped = [], self.data.dropped
+        if dropped:
+            notes.append(f"dropped {dropped:,} row{'s' * (dropped > 1)} with a missing value")
+        if (value := point_mass(self.y)) is not None:
+            notes.append(
+                f"{np.mean(self.y == value):.0%} of {self.data.variables[-1]} equals "
+                f"{value:g}: a density shows such a point mass as a bump of width b"
+            )
+        return (*notes, *self.selection.notes)
 
     def pdf(self, y: ArrayLike, x: ArrayLike) -> Any:
         """f̂(y | x)."""
@@ -202,7 +193,7 @@ class ConditionalFit:
         first = (np.searchsorted(self.x, x) - k // 2).clip(0, self.n - k)
         nearby = np.sort(self.y[first[:, None] + np.arange(k)], axis=1)
         start = nearby[np.arange(len(p)), (p * k).astype(int)]
-        quantiles[inner] = invert(slope_and_value, p, start, self.selection.b * self.kernel.sd)
+        quantiles[inner] = invert(slope_and_value, p, start, self.bandwidth[1] * self.kernel.sd)
         return quantiles
 
 

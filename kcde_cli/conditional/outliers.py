@@ -3,19 +3,19 @@
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.conditional.sample import Sample
+from kcde_cli.data.sample import Sample
+from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.numerics.splines import running_median
 
 
 def outlier_notes(data: Sample, kernel: ConditionalKernel, a: float, b: float) -> tuple[str, ...]:
     """A note for a far y and, as a compact kernel must reach every row, one for a far x."""
     residuals = data.y - running_median(data.y) if data.n >= 30 else data.y
-    found = [(data.y, _stray(residuals, b * kernel.sd, kernel), data.names[1], "b")]
+    found = [(data.y, _stray(residuals, b * kernel.sd, kernel), data.variables[1], "b")]
     if not kernel.smooth:
-        found.append((data.x, _stray(data.x, a * kernel.sd, kernel), data.names[0], "a"))
+        found.append((data.x, _stray(data.x, a * kernel.sd, kernel), data.variables[0], "a"))
     return tuple(
-        f"{data.label_name} {data.labels[row]} ({name} = {values[row]:g}) is far from the rest, "
+        f"{data.row_name(row)} ({name} = {values[row]:g}) is far from the rest, "
         f"and the likelihood widens {bandwidth} to reach it; check that value, or use auto or lscv"
         for values, row, name, bandwidth in found
         if row is not None

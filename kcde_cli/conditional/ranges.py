@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.kernels import ConditionalKernel
+from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.numerics.search import Bounds
 
 
@@ -22,7 +22,7 @@ class Ranges:
         y: Floats,
         kernel: ConditionalKernel,
         common: bool,
-        floors: tuple[float, float] = (0.0, 0.0),
+        floors: Floats | tuple[float, float] = (0.0, 0.0),
     ) -> "Ranges":
         """From well under the gaps between values, to where the kernel is flat over them all."""
         ends = np.log([_lengths(x, floors[0]), _lengths(y, floors[1])]) - np.log(kernel.sd)

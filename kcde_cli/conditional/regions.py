@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.mixture import Bumps, Mixture
+from kcde_cli.kernels.continuous import ConditionalKernel
 
 _STEPS = 10  # of the grid, in a standard deviation of the scaled kernel
 # In shares of the highest peak: a mode's least height, and its least rise above its surroundings.

@@ -7,7 +7,7 @@ import numpy as np
 from kcde_cli import progress
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.mixture import Trend
-from kcde_cli.conditional.ties import Points
+from kcde_cli.data.leave_out import LeaveOut
 from kcde_cli.numerics.splines import Spline, running_median
 
 _FEWEST_ROWS = 15  # for a trend to be worth fitting
@@ -19,7 +19,7 @@ class Detrended:
 
     removed: str  # what was taken out of y, in words
     trend: Trend
-    points: Points  # a row's stake carries 1/scale, so that losses are in the units of y
+    points: LeaveOut  # a row's stake carries 1/scale, so that losses are in the units of y
     typical_scale: float
 
     @property
@@ -35,7 +35,7 @@ class _Curve:
     left_out: Floats  # at each row, had that row and its copies been left out
 
 
-def detrended(points: Points, fit_trends: bool) -> list[Detrended]:
+def detrended(points: LeaveOut, fit_trends: bool) -> list[Detrended]:
     """The rows as they are, less their mean, and less their mean and scale."""
     fitter = _Fitter(points)
     no_mean, no_scale = fitter.constant(np.median(points.y)), fitter.constant(0.0)
@@ -58,8 +58,8 @@ def detrended(points: Points, fit_trends: bool) -> list[Detrended]:
 
 
 class _Fitter:
-    def __init__(self, points: Points) -> None:
-        self._points, n = points, points.independent_rows
+    def __init__(self, points: LeaveOut) -> None:
+        self._points, n = points, points.effective_size
         self._spline = Spline(points.x, int(np.clip(min(n / 4, 1.7 * n**0.6), 2, 200)))
         noise = 1e-9 * _median_size(points.y - np.median(points.y))
         self._least_scale = max(points.floors[1], noise)
@@ -108,15 +108,22 @@ class _Fitter:
             for logs in (log_scale.at_knots, log_scale.left_out)
         )
         x, stake = self._spline.at_rows(self._position), points.count / scales
-        rows = Points(x, errors / scales, points.count, points.own, stake, np.arange(len(x)))
+        rows = LeaveOut(
+            np.array([x, errors / scales]).T,
+            points.count,
+            points.own,
+            stake,
+            np.arange(len(x)),
+            (0.0, points.steps[-1] / unit),
+        )
         trend = Trend(self._spline.knots, self._position, mean.at_knots, at_knots)
-        return Detrended(removed, trend, replace(rows, y_step=points.y_step / unit), unit)
+        return Detrended(removed, trend, rows, unit)
 
     def _smooth(self, values: Floats, weights: Floats, pilot: Floats | None = None) -> _Curve:
         progress.step()
         points, centre = self._points, np.median(values)
         at_knots, variance = self._spline.fit(
-            values - centre, weights * points.count, points.independent_rows, pilot
+            values - centre, weights * points.count, points.effective_size, pilot
         )
         at_rows = self._spline.at_rows(at_knots + centre)
         leverage = (np.maximum(points.count - points.own, 1) * weights * variance).clip(0, 0.9)

@@ -8,12 +8,12 @@ import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.criteria import EXACT_ROWS, Criterion, Effort, Name
-from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.ranges import Ranges
-from kcde_cli.conditional.selection import Surface
 from kcde_cli.conditional.sums.pairs import FEW_ROWS
-from kcde_cli.conditional.ties import Points
+from kcde_cli.data.leave_out import LeaveOut
+from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.numerics.search import Found, explore, finite_start, local_minima, polish, trace, zoom
+from kcde_cli.selection import CriterionGrid
 
 _RIDGE = 30.0  # the highest ridge between two optima that is crossed, in log-likelihood
 _MANY_ROWS = 2**16  # valleys are told apart on at most this many
@@ -31,7 +31,9 @@ class Tuning:
 
     @cached_property
     def criterion(self) -> Criterion:
-        points = Points.corrected(_standardised(self.x), _standardised(self.y))
+        points = LeaveOut.with_ties(
+            np.c_[_standardised(self.x), _standardised(self.y)], np.ones(len(self.x))
+        )
         return Criterion(self.name, points, self.kernel)
 
     @cached_property
@@ -110,12 +112,12 @@ class Tuning:
         scan, margin = self.criterion.loss(Effort.SCAN), 0.005 + 0.7 / np.sqrt(self._rows)
         return explore(scan, start, self.ranges.bounds, lambda best: margin * self._unit(best))
 
-    def surface(self, best: Floats) -> Surface:
+    def surface(self, best: Floats) -> CriterionGrid:
         """The criterion from a third of the bandwidths to three times them."""
         axes = self.ranges.bounds.axes(best, 1.1, 15)
         values = self.criterion.loss(Effort.SCAN)(axes)
         title = "LSCV" if self.name == "lscv" else "mean negative log-likelihood"
-        return Surface(title, np.exp(axes[0]), np.exp(axes[-1]), values)
+        return CriterionGrid(title, np.exp(axes[0]), np.exp(axes[-1]), values)
 
     def _unit(self, value: float) -> float:
         """LSCV has the units of a density; a log-likelihood has none."""

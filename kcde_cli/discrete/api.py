@@ -8,11 +8,11 @@ import numpy as np
 from kcde_cli.arrays import Seed, generator
 from kcde_cli.discrete.columns import as_frame, as_frequencies, declared_levels, read_column
 from kcde_cli.discrete.data import Counts
-from kcde_cli.discrete.family import FAMILY
 from kcde_cli.discrete.fit import MassFit
-from kcde_cli.discrete.kernels import DiscreteKernel
-from kcde_cli.discrete.selectors.base import Choice, DiscreteMethod
+from kcde_cli.discrete.registry import KERNELS, SELECTORS
+from kcde_cli.discrete.selectors.base import DiscreteMethod, at_bandwidths
 from kcde_cli.errors import InputError
+from kcde_cli.kernels.discrete import DiscreteKernel
 from kcde_cli.numerics.settings import on_one_thread
 
 MIN_ROWS = 3
@@ -47,7 +47,7 @@ def fit_pmf(
     """
     if bandwidth is not None and selector is not None:
         raise InputError("give a selector or a bandwidth, not both")
-    method = FAMILY.selectors.resolve("auto" if selector is None else selector)
+    method = SELECTORS.resolve("auto" if selector is None else selector)
     frame = as_frame(rows)
     names = list(frame.columns)
     weights = np.ones(len(frame))
@@ -71,12 +71,12 @@ def fit_pmf(
     kernels = [column.kernel for column in columns]
     data = Counts.of([codes[seen] for _, codes in read], kernels, names, weights[seen])
     if bandwidth is not None:
-        choice = Choice.of_bandwidths(data, bandwidth, "the user")
+        choice = at_bandwidths(data, bandwidth, "the user")
     else:
         for column, values in zip(columns, data.table.values, strict=True):
             if column.kernel.ordered and len(values) == 1:
                 raise InputError(f"column {column.name!r} is constant: every count is {values[0]}")
-        choice = method.fit(data, generator(rng))
+        choice = method.smooth(data, generator(rng))
     return MassFit(columns, data, choice, normalise, dropped)
 
 
@@ -84,4 +84,4 @@ def _kernels(kernel: KernelChoice | Sequence[KernelChoice], d: int) -> list[Disc
     choices: Sequence[Any] = kernel if isinstance(kernel, list | tuple) else [kernel] * d
     if len(choices) != d:
         raise InputError(f"give one kernel, or one for each of the {d} columns, not {len(choices)}")
-    return [None if choice is None else FAMILY.kernels.resolve(choice) for choice in choices]
+    return [None if choice is None else KERNELS.resolve(choice) for choice in choices]

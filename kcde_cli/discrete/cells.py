@@ -8,9 +8,9 @@ import numpy as np
 from kcde_cli.arrays import Floats, Ints
 from kcde_cli.discrete.estimate import Estimate
 from kcde_cli.discrete.sums import grid_cost
-from kcde_cli.discrete.support import cell_sizes
 from kcde_cli.discrete.table import Table
 from kcde_cli.errors import InputError
+from kcde_cli.kernels.support import cell_sizes
 
 MAX_LISTED = 500_000
 MAX_REGION = 2_000_000

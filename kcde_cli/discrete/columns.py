@@ -10,8 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kcde_cli.arrays import Floats, Ints
-from kcde_cli.discrete.kernels import MAX_COUNT, Binomial, DirDU, DiscreteKernel
+from kcde_cli.data.variable import MAX_COUNT
 from kcde_cli.errors import InputError, unknown_name
+from kcde_cli.kernels.discrete import Binomial, DirDU, DiscreteKernel
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal"}
 

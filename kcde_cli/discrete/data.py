@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from kcde_cli.arrays import Floats, Ints
-from kcde_cli.discrete.kernels import DiscreteKernel
 from kcde_cli.discrete.sums import Matrix, assemble
-from kcde_cli.discrete.support import Support
 from kcde_cli.discrete.table import Table
 from kcde_cli.errors import InputError
+from kcde_cli.kernels.discrete import DiscreteKernel
+from kcde_cli.kernels.support import Support
 
 MAX_VALUES = 3_000  # distinct values in a column, as sums over pairs hold their square
 _TARGETS_IN_BLOCK = 128

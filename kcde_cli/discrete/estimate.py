@@ -21,9 +21,9 @@ from kcde_cli.discrete.sums import (
     point_cost,
     pointwise,
 )
-from kcde_cli.discrete.support import Support
 from kcde_cli.discrete.table import Table
 from kcde_cli.errors import InputError
+from kcde_cli.kernels.support import Support
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,15 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from kcde_cli.arrays import Floats, Ints, Seed, generator
+from kcde_cli.data.variable import MAX_COUNT
 from kcde_cli.discrete import cells
 from kcde_cli.discrete.columns import Column
 from kcde_cli.discrete.data import Counts
-from kcde_cli.discrete.kernels import MAX_COUNT
+from kcde_cli.discrete.estimate import Estimate
 from kcde_cli.discrete.local import LocalEstimate
-from kcde_cli.discrete.selectors.base import Choice
 from kcde_cli.discrete.table import Table
 from kcde_cli.errors import InputError, unknown_name
+from kcde_cli.selection import Fitted
 
 
 class MassFit:
@@ -35,13 +36,19 @@ class MassFit:
     """
 
     def __init__(
-        self, columns: Sequence[Column], data: Counts, choice: Choice, normalise: bool, dropped: int
+        self,
+        columns: Sequence[Column],
+        data: Counts,
+        choice: Fitted[Estimate],
+        normalise: bool,
+        dropped: int,
     ) -> None:
         self._columns, self._table, self._estimate = tuple(columns), data.table, choice.estimate
         self.n, self.dropped = data.n, dropped
         self.columns, self.kernels = data.names, data.kernels
         self.levels = {c.name: c.levels for c in columns if c.levels is not None}
-        self.bandwidth, self.method, self.notes = choice.bandwidth, choice.method, choice.notes
+        self.bandwidth = choice.selection.bandwidth or None
+        self.method, self.notes = choice.selection.method, choice.selection.notes
         if dropped:
             self.notes += (f"rows dropped for a missing value: {dropped:,}",)
         self.mass = choice.estimate.mass

@@ -8,9 +8,9 @@ from kcde_cli.arrays import Floats, Ints
 from kcde_cli.discrete.estimate import Estimate, Term
 from kcde_cli.discrete.posterior import Posterior
 from kcde_cli.discrete.sums import assemble, grid_cost
-from kcde_cli.discrete.support import cell_sizes
 from kcde_cli.discrete.table import Table
 from kcde_cli.errors import InputError
+from kcde_cli.kernels.support import cell_sizes
 
 MAX_CELLS = 2_000_000  # visited one by one
 MAX_WORK = 6e9  # for that, in elementwise operations

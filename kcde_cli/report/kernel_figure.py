@@ -6,19 +6,19 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from kcde_cli.conditional.family import FAMILY
+from kcde_cli.conditional.registry import KERNELS
 from kcde_cli.report.canvas import INK, LIGHT, WIDTH, render, styled
 
 
 def kernel_figure() -> Figure:
     """Every conditional kernel on the same axes, so that their widths compare."""
-    names = list(FAMILY.kernels)
+    names = list(KERNELS)
     rows = -(-len(names) // 4)
     figure = Figure(figsize=(WIDTH, 1.6 * rows), layout="constrained")
     grid = figure.subplots(rows, 4, sharex=True, sharey=True, squeeze=False)
     u = np.linspace(-3, 3, 1201)
     for axes, name in zip(grid.flat, names, strict=False):
-        height = FAMILY.kernels.resolve(name).pdf(u)
+        height = KERNELS.resolve(name).pdf(u)
         axes.fill_between(u, height, color=LIGHT, linewidth=0)
         axes.plot(u, height, color=INK)
         axes.set(title=name, xlabel="u", ylabel="K(u)")

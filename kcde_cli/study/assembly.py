@@ -7,10 +7,10 @@ from importlib.metadata import version
 import numpy as np
 
 from kcde_cli import __version__
+from kcde_cli.results.records import CELL_KEYS, FORMAT_VERSION, TIMING_COLUMNS, Manifest, Results
+from kcde_cli.results.summary import summarise
 from kcde_cli.study.design import Design
 from kcde_cli.study.protocol import CellResult
-from kcde_cli.study.results import CELL_KEYS, FORMAT_VERSION, TIMING_COLUMNS, Manifest, Results
-from kcde_cli.study.summary import summarise
 
 _WARNINGS_OF_A_CELL = 3
 

@@ -16,7 +16,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from kcde_cli.errors import InputError
-from kcde_cli.study.fingerprint import code_digest
+from kcde_cli.fingerprint import code_digest
 from kcde_cli.study.workers import ONE_THREAD, WorkerError, reuse_freed_memory
 
 _POLL_SECONDS = 1

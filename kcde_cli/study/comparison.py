@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from kcde_cli.parts import Model
-from kcde_cli.study.design import FAMILIES, load_family
-from kcde_cli.study.results import CELL_KEYS, Printed, Results
+from kcde_cli.models.base import Model
+from kcde_cli.results.records import CELL_KEYS, Printed, Results
+from kcde_cli.study.families import FAMILIES, load_family
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -2,27 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from itertools import product
 from typing import Generic
 
-from kcde_cli.parts import Family, Kernel, Method, Model, P
-from kcde_cli.study.fingerprint import code_digest, digest
+from kcde_cli.fingerprint import code_digest, digest
+from kcde_cli.kernels.base import Kernel
+from kcde_cli.models.base import Model
+from kcde_cli.parts import P
+from kcde_cli.results.records import Choice, Key, ResolvedConfig
+from kcde_cli.study.families import Method
+from kcde_cli.study.oracles.base import Oracle, Pooling
 from kcde_cli.study.plugins import Plugin
-from kcde_cli.study.results import Choice, Key, ResolvedConfig
 
-FAMILIES = ("conditional", "discrete")
 PRINTED_TABLES = ("table31", "table32", "model36", "table1", "table2")
 MAX_N = 1_000_000
 MAX_M = 1_000_000
 MAX_CELLS = 10_000
 MAX_REPLICATIONS = 10_000_000
-
-
-def load_family(name: str) -> Family:
-    """Import one of FAMILIES. A study needs only one, and need not pay for the other."""
-    family: Family = import_module(f"kcde_cli.{name}.family").FAMILY
-    return family
 
 
 @dataclass(frozen=True)
@@ -48,6 +44,7 @@ class Entry(Generic[P]):
 class Cell:
     """One combination of the design, which is replicated m times."""
 
+    family: str
     model: Entry[Model]
     kernel: Entry[Kernel]
     selector: Entry[Method]
@@ -64,6 +61,12 @@ class Cell:
         """Covers all that its replications depend on, and so neither labels nor m."""
         parts = [entry.digest for entry in (self.model, self.kernel, self.selector)]
         return digest(code_digest(), parts, self.n, self.seed)
+
+    @property
+    def pooling(self) -> Pooling | None:
+        """How its replications share one bandwidth, if they do."""
+        method, model, kernel = self.selector.part, self.model.part, self.kernel.part
+        return method.pooling(model, kernel, self.n) if isinstance(method, Oracle) else None
 
     def __str__(self) -> str:
         return "{}, {}, {}, n = {}".format(*self.key)
@@ -89,7 +92,10 @@ class Design:
     def cells(self) -> list[Cell]:
         """Every cell, in the order of the results."""
         crossed = product(self.models, self.kernels, self.n, self.selectors)
-        return [Cell(model, kernel, method, n, self.seed) for model, kernel, n, method in crossed]
+        return [
+            Cell(self.family, model, kernel, method, n, self.seed)
+            for model, kernel, n, method in crossed
+        ]
 
     def resolved(self) -> ResolvedConfig:
         """Its record in the manifest."""

@@ -15,8 +15,10 @@ import numpy as np
 
 from kcde_cli.arrays import DEFAULT_SEED
 from kcde_cli.errors import InputError
-from kcde_cli.parts import Family, Model, Part, Registry
-from kcde_cli.study.fingerprint import digest, files_digest
+from kcde_cli.fingerprint import digest, files_digest
+from kcde_cli.models.base import Model
+from kcde_cli.parts import Part, Registry
+from kcde_cli.study.families import Family
 from kcde_cli.study.seeds import draw_sample, stream
 
 _PREFIX = "kcde_plugin_"

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.parts import Measures
 from kcde_cli.study.design import Cell
+from kcde_cli.study.oracles.base import Measures
 from kcde_cli.study.tasks import Outcome, Pilot, Pool, Replicate, Stage, Surface
 
 MAX_GRIDS = 12
@@ -37,7 +37,7 @@ Steps = Generator[Request, list[Outcome], None]
 
 def cell_steps(cell: Cell, m: int, result: CellResult) -> Steps:
     """Fill `result` with the cell's replications 1 to m."""
-    if cell.selector.part.pooling(cell.model.part, cell.kernel.part, cell.n) is not None:
+    if cell.pooling is not None:
         yield from _pooled_steps(cell, m, result)
         return
     payloads = yield from _for_each(Replicate(cell), range(1, m + 1), result)

@@ -4,8 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from kcde_cli.parts import Model, Rows
-from kcde_cli.study.fingerprint import digest
+from kcde_cli.arrays import Rows
+from kcde_cli.fingerprint import digest
+from kcde_cli.models.base import Model
 
 MAX_SEED = 2**64 - 1
 

@@ -14,12 +14,13 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from kcde_cli.arrays import Floats
-from kcde_cli.parts import Grid, Measures, Pooled, Pooling, Rows
+from kcde_cli.arrays import Floats, Rows
+from kcde_cli.fingerprint import digest
+from kcde_cli.results.records import NOT_MEASURES
 from kcde_cli.study.design import Cell
-from kcde_cli.study.fingerprint import digest
+from kcde_cli.study.families import load_family
+from kcde_cli.study.oracles.base import Grid, Measures, Pooled, Pooling
 from kcde_cli.study.plugins import Plugin, explain
-from kcde_cli.study.results import NOT_MEASURES
 from kcde_cli.study.seeds import draw_sample, stream
 
 # A batch reports back after this long, which bounds the work that a kill can lose.
@@ -55,8 +56,7 @@ class Stage:
         return draw_sample(self.cell.model.part, self.cell.n, self.cell.seed, replication)
 
     def _pooling(self) -> Pooling:
-        cell = self.cell
-        pooling = cell.selector.part.pooling(cell.model.part, cell.kernel.part, cell.n)
+        pooling = self.cell.pooling
         assert pooling is not None
         return pooling
 
@@ -72,7 +72,8 @@ class Replicate(Stage):
         cell, rows = self.cell, self._sample(replication)
         model, kernel, method = cell.model.part, cell.kernel.part, cell.selector.part
         rng = stream(cell.seed, replication, "selector", model.name, cell.n, method.name)
-        return lambda: json.dumps(_checked(method.replicate(model, kernel, rows, rng))).encode()
+        replicate = partial(load_family(cell.family).replicate, model, kernel, method, rows, rng)
+        return lambda: json.dumps(_checked(replicate())).encode()
 
 
 class Pilot(Stage):

@@ -20,7 +20,7 @@ from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
 import kcde_cli as kcde
-from kcde_cli.conditional.models import Model35
+from kcde_cli.models.conditional import Model35
 from tests.benchmarks.timing import machine, process_seconds, seconds
 from tests.conditional import literal
 

@@ -12,9 +12,9 @@ from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
 import kcde_cli as kcde
-from kcde_cli.conditional.family import FAMILY
 from tests.benchmarks.timing import machine, seconds
 from tests.conditional import samples
+from tests.families import CONDITIONAL as FAMILY
 
 SELECTORS = {name: name for name in ("auto", "lscv", "mlcv", "mh")}
 SELECTORS |= {"lscv, a = b": kcde.LSCV(common=True), "mh, a = b": kcde.MH(common=True)}

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import kcde_cli as kcde
-from kcde_cli.conditional.family import FAMILY
 from kcde_cli.conditional.sums import expansion
 from kcde_cli.conditional.sums.boxes import BoxSums
 from kcde_cli.conditional.sums.isolated import Neighbours
 from kcde_cli.conditional.sums.pairs import PairSums
-from kcde_cli.conditional.ties import Points
+from kcde_cli.data.leave_out import LeaveOut
 from tests.conditional import literal, samples
+from tests.families import CONDITIONAL as FAMILY
 
 each_kind = pytest.mark.parametrize("kind", samples.UNTIED)
 each_kernel = pytest.mark.parametrize("name", FAMILY.kernels)
@@ -53,7 +53,7 @@ def test_boxes_equal_pairs(name, tolerance, tied):
     if tied:  # heaps and copies, so that every correction is at work
         y[:500] = 10 * (y[:500] / 10).round()
         x[-200:], y[-200:] = x[:200], y[:200]
-    points, kernel = Points.corrected(x, y), FAMILY.kernels[name]()
+    points, kernel = LeaveOut.with_ties(np.c_[x, y], np.ones(len(x))), FAMILY.kernels[name]()
     assert (points.tie_weight < 0.5) == tied
     parts, a, b = (points, kernel, Neighbours(points, kernel)), [1.0, 1.3], [9.0, 12.0]
     boxes = BoxSums(*parts, expansion.SMOOTH if kernel.smooth else expansion.COMPACT)

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 import kcde_cli as kcde
-from kcde_cli.conditional.family import FAMILY
-from kcde_cli.conditional.ties import Points
 from tests.conditional import samples
+from tests.families import CONDITIONAL as FAMILY
 
 SELECTORS = [n for n, c in FAMILY.selectors.items() if issubclass(c, kcde.ConditionalSelector)]
 each_selector = pytest.mark.parametrize("selector", SELECTORS)
@@ -54,9 +53,6 @@ def test_ties_that_differ_by_rounding_error_are_still_ties():
 
 
 def test_untied_data_is_left_to_the_textbook():
-    points = Points.corrected(*samples.draw("skewed", 500))
-    assert points.plain
-    assert points.floors == (0, 0)
     assert "ties" not in repr(kcde.fit_conditional(*samples.draw("normal", 50), selector="lscv"))
     assert "ties" in repr(kcde.fit_conditional(*samples.draw("rounded", 50), selector="lscv"))
 
@@ -161,7 +157,7 @@ def test_bad_data_is_named(x, y, message):
     ("options", "message"),
     [
         ({"selector": "lsvc"}, "did you mean 'lscv'"),
-        ({"selector": "grid-aise"}, "needs the true density"),
+        ({"selector": "grid-aise"}, "unknown selector"),
         ({"kernel": "gausian"}, "did you mean 'gaussian'"),
         ({"bandwidth": (1, 0)}, "positive"),
         ({"bandwidth": 1}, "two numbers"),

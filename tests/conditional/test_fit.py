@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import kcde_cli as kcde
-from kcde_cli.conditional.family import FAMILY
 from tests.conditional import literal, samples
+from tests.families import CONDITIONAL as FAMILY
 
 
 @pytest.fixture(
@@ -143,7 +143,7 @@ def test_the_default_against_lscv(model, most):
     model, kernel = FAMILY.models[model](), FAMILY.kernels["gaussian"]()
     drawn = [model.sample(200, np.random.default_rng(seed)) for seed in range(6)]
     auto, lscv = (
-        sum(selector.replicate(model, kernel, rows, None)["ise"] for rows in drawn)
+        sum(FAMILY.replicate(model, kernel, selector, rows, None)["ise"] for rows in drawn)
         for selector in (kcde.Auto(), kcde.LSCV())
     )
     assert auto < most * lscv

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from kcde_cli.conditional.aise import Aise
-from kcde_cli.conditional.family import FAMILY
-from kcde_cli.conditional.models import Model35
-from kcde_cli.conditional.selectors.grid_aise import GridAise
-from kcde_cli.parts import Pooled
+from kcde_cli.models.conditional import Model35
+from kcde_cli.study.aise import Aise
+from kcde_cli.study.oracles.base import Pooled
+from kcde_cli.study.oracles.grid_aise import GridAise
 from tests.conditional import literal
+from tests.families import CONDITIONAL as FAMILY
 
 each_kernel = pytest.mark.parametrize("name", FAMILY.kernels)
 

@@ -3,8 +3,8 @@ import pytest
 from scipy import integrate, stats
 
 from kcde_cli import ConditionalKernel, InputError
-from kcde_cli.conditional.family import FAMILY
 from tests.conditional import literal
+from tests.families import CONDITIONAL as FAMILY
 
 each_kernel = pytest.mark.parametrize("name", FAMILY.kernels)
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from kcde_cli import InputError
-from kcde_cli.conditional.family import FAMILY
-from kcde_cli.conditional.models import Model35, normal_pdf
+from kcde_cli.models.conditional import Model35, normal_pdf
+from tests.families import CONDITIONAL as FAMILY
 
 
 @pytest.mark.parametrize("name", FAMILY.models)
@@ -39,4 +39,4 @@ def test_a_wrong_density_is_caught(density, complaint):
 @pytest.mark.parametrize("options", [{"intercept": 1000}, {"noise_sd": 0.1}])
 def test_a_grid_that_misses_the_density_is_refused(options):
     with pytest.raises(InputError, match="y_grid"):
-        Model35(**options).check_grid()
+        Model35(**options).check_options()

@@ -9,8 +9,9 @@ from statsmodels.nonparametric.kernel_density import KDEMultivariateConditional
 
 import kcde_cli as kcde
 from kcde_cli.conditional import asymptotics
-from kcde_cli.conditional.family import FAMILY
+from kcde_cli.study.oracles.amise import of_model
 from tests.conditional import samples
+from tests.families import CONDITIONAL as FAMILY
 
 DATA = Path(__file__).parents[1] / "data"
 PEERS = json.loads((DATA / "conditional_peers.json").read_text())
@@ -107,7 +108,7 @@ def test_the_rule_with_a_linear_sd_recovers_a_widening_model():
     ("model", "expected"), [("model-3.5", (0.8895, 5.388)), ("model-3.6", (0.0409, 0.218))]
 )
 def test_asymptotic_optimum(model, expected):
-    amise = asymptotics.of_model(FAMILY.models[model](), 3)
+    amise = of_model(FAMILY.models[model](), 3)
     ours = amise.optimum(FAMILY.kernels["gaussian"](), 100, common=False)
     assert ours == pytest.approx(expected, rel=2e-3)
 
@@ -121,4 +122,4 @@ def test_closed_form_constants_equal_quadrature_for_a_widening_model():
             return 0.0, 1.0
 
     closed = asymptotics.uniform_reference(2, 0.2, 1.0, 1.0)
-    assert vars(closed) == pytest.approx(vars(asymptotics.of_model(Widening(), 3)), rel=1e-3)
+    assert vars(closed) == pytest.approx(vars(of_model(Widening(), 3)), rel=1e-3)

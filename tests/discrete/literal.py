@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import gammaln, roots_jacobi, xlogy
 
 from kcde_cli.discrete.data import Counts
-from kcde_cli.discrete.family import FAMILY
+from tests.families import DISCRETE as FAMILY
 
 
 def binomial(x, y, h):

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from kcde_cli import Binomial, DiscreteAuto, DiscreteLSCV, fit_pmf
 from kcde_cli.discrete.blend import joint, weights
 from kcde_cli.discrete.blend.margins import CountMargin
-from kcde_cli.discrete.family import FAMILY
+from tests.families import DISCRETE as FAMILY
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -16,7 +16,9 @@ pytestmark = pytest.mark.filterwarnings("error")
 def mean_ise(selector, model, n, m):
     rng = np.random.default_rng(n)
     samples = [model.sample(n, rng) for _ in range(m)]
-    return np.mean([selector.replicate(model, Binomial(), rows, rng)["ise"] for rows in samples])
+    return np.mean(
+        [FAMILY.replicate(model, Binomial(), selector, rows, rng)["ise"] for rows in samples]
+    )
 
 
 @pytest.mark.parametrize("n", [100, 500])

@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from kcde_cli import DirDU, InputError, fit_pmf
-from kcde_cli.discrete.family import FAMILY
 from tests.discrete import literal
+from tests.families import DISCRETE as FAMILY
 
 pytestmark = pytest.mark.filterwarnings("error")
 every_selector = pytest.mark.parametrize("selector", FAMILY.selectors)

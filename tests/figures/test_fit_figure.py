@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from kcde_cli import LSCV, MH, fit_conditional
-from kcde_cli.report import views
 from kcde_cli.report.canvas import render, styled
-from kcde_cli.report.fit_figure import fit_figure
+from kcde_cli.report.fit import views
+from kcde_cli.report.fit.fit_figure import fit_figure
 
 NAMES = (r"$\bad{$ & 50%", "$y_1$")
 

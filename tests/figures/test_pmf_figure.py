@@ -6,7 +6,7 @@ import pytest
 
 from kcde_cli import fit_pmf
 from kcde_cli.report.canvas import render, styled
-from kcde_cli.report.pmf_figure import pmf_figure
+from kcde_cli.report.fit.pmf_figure import pmf_figure
 
 
 def drawn(columns):

@@ -9,12 +9,12 @@ import pytest
 from click.testing import CliRunner
 
 from kcde_cli.cli.main import main
-from kcde_cli.files.printed import read_printed
 from kcde_cli.report.canvas import render, styled
 from kcde_cli.report.kernel_figure import kernel_figure
-from kcde_cli.report.rates import fitted_rates
-from kcde_cli.report.study_figures import study_figures
-from kcde_cli.study.results import CELL_KEYS, Choice, Manifest, ResolvedConfig, Results
+from kcde_cli.report.study.rates import fitted_rates
+from kcde_cli.report.study.study_figures import study_figures
+from kcde_cli.results.printed_tables import read_printed
+from kcde_cli.results.records import CELL_KEYS, Choice, Manifest, ResolvedConfig, Results
 
 AWKWARD = "$b_1$ & 50%"
 

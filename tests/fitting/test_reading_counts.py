@@ -2,9 +2,9 @@
 
 import pytest
 
+from kcde_cli.data.reading.counts import Request, read_counts
+from kcde_cli.data.reading.data_file import Dialect
 from kcde_cli.errors import InputError
-from kcde_cli.files.counts import Request, read_counts
-from kcde_cli.files.data import Dialect
 
 TWO_WAY = "hair,eye,Freq\ndark,blue,3\nfair,blue,5\ndark,grey,2\nfair,grey,0\n"
 

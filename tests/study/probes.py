@@ -10,13 +10,12 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from kcde_cli.conditional.selectors.base import ConditionalMethod
-from kcde_cli.parts import Pooled, Pooling
+from kcde_cli.study.oracles.base import Oracle, Pooled, Pooling
 
 SCALE = 1.0
 
 
-class Probe(ConditionalMethod):
+class Probe(Oracle):
     name = "probe"
     log: str = ""  # a file that gets the worker's pid at each call
     factor: float = 1.0
@@ -48,7 +47,7 @@ class Probe(ConditionalMethod):
         return {"a": rows[0, 0], "b": rng.random(), "ise": ise}
 
 
-class Threads(ConditionalMethod):
+class Threads(Oracle):
     name = "threads"
 
     def replicate(self, model, kernel, rows, rng):

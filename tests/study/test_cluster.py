@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from kcde_cli.errors import InputError
-from kcde_cli.run import run_study
+from kcde_cli.study.run import run_study
 from kcde_cli.study.workers import WorkerError
 from tests.study.helpers import (
     PROBES,

@@ -8,7 +8,7 @@ import pytest
 
 from kcde_cli import __version__
 from kcde_cli.cli.main import COMMANDS, main
-from kcde_cli.study.design import FAMILIES, load_family
+from kcde_cli.study.families import FAMILIES, load_family
 from tests.study.helpers import kcde_process
 
 

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 import yaml
 
-from kcde_cli.files import printed
-from kcde_cli.files.config import read_config
-from kcde_cli.files.shipped import shipped_configs
+from kcde_cli.results import printed_tables as printed
 from kcde_cli.study.comparison import allowance
+from kcde_cli.study.config.reader import read_config
+from kcde_cli.study.config.shipped import shipped_configs
 from kcde_cli.study.design import PRINTED_TABLES
 from tests.study.helpers import table, write_config
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from kcde_cli.errors import InputError
-from kcde_cli.files.config import read_config
-from kcde_cli.files.shipped import shipped_configs
+from kcde_cli.study.config.reader import read_config
+from kcde_cli.study.config.shipped import shipped_configs
 
 CLEAN = {
     "models": "[model-3.5]",

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from kcde_cli.conditional.family import FAMILY
 from kcde_cli.study.plugins import Plugin
+from tests.families import CONDITIONAL as FAMILY
 from tests.study.helpers import ROOT, table, write_config
 
 EXAMPLE = ROOT / "docs" / "example"

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import kcde_cli
-from kcde_cli.study import fingerprint
+from kcde_cli import fingerprint
 from tests.study.helpers import PROBES, calls, probe, result_bytes, table, write_config
 
 KEYS = ["model", "kernel", "selector", "n"]
@@ -167,10 +167,10 @@ def test_a_changed_plugin_is_computed_anew_and_its_comments_do_not_count(kcde):
 
 def test_a_changed_kcde_is_computed_anew(kcde, monkeypatch):
     package = Path(shutil.copytree(Path(kcde_cli.__file__).parent, "copy")).resolve()
-    monkeypatch.setattr(fingerprint, "__file__", str(package / "study" / "fingerprint.py"))
+    monkeypatch.setattr(fingerprint, "__file__", str(package / "fingerprint.py"))
     monkeypatch.setattr("kcde_cli.study.design.code_digest", fingerprint.code_digest.__wrapped__)
     config = write_config(selectors=[probe()])
-    for edited, total in [(None, 12), ("cli/run.py", 12), ("conditional/kernels.py", 24)]:
+    for edited, total in [(None, 12), ("cli/run.py", 12), ("kernels/continuous.py", 24)]:
         if edited:
             (package / edited).write_text("CHANGED = True\n")
         kcde("run", config)

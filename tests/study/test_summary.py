@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kcde_cli.study.summary import geometric_means, ratio, summarise
+from kcde_cli.results.summary import geometric_means, ratio, summarise
 
 
 def frame(ise):

@@ -8,9 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from kcde_cli.files.results import read_results
-from kcde_cli.report.estimates import Estimate
-from kcde_cli.report.tables import design_paragraph, latex_tables, markdown_tables, text_tables
+from kcde_cli.report.study.estimates import Estimate
+from kcde_cli.report.study.tables import (
+    design_paragraph,
+    latex_tables,
+    markdown_tables,
+    text_tables,
+)
+from kcde_cli.results.reading import read_results
 from tests.study.helpers import write_config
 
 KEPT = Path(__file__).with_name("format_1")

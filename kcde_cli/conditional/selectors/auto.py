@@ -5,25 +5,22 @@ left: (1.6) at some (a, b), or a normal density. Each gets a weight that grows e
 its LSCV score. docs/auto.md explains the choices.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.aise import Aise
 from kcde_cli.conditional.criteria import Criterion, Effort
 from kcde_cli.conditional.estimator import Estimator
-from kcde_cli.conditional.fit import ConditionalFit
-from kcde_cli.conditional.kernels import ConditionalKernel, Gaussian
 from kcde_cli.conditional.mixture import Mixture, Term
-from kcde_cli.conditional.models import ConditionalModel, normal_pdf
-from kcde_cli.conditional.sample import Sample
-from kcde_cli.conditional.selection import Selection, Surface
+from kcde_cli.conditional.point_mass import off_the_point_mass, point_mass
 from kcde_cli.conditional.selectors.base import ConditionalSelector
-from kcde_cli.conditional.ties import Points
 from kcde_cli.conditional.trends import Detrended, detrended
-from kcde_cli.parts import Measures, Rows
+from kcde_cli.data.leave_out import LeaveOut
+from kcde_cli.data.sample import Sample
+from kcde_cli.kernels.continuous import ConditionalKernel, Gaussian
+from kcde_cli.selection import CriterionGrid, Fitted, Selection
 
 _FLAT = 100.0  # an a under which all rows weigh the same; positions have a spread of about 1
 _A_STEP, _B_STEP = 1.8, 1.45
@@ -41,15 +38,16 @@ class Auto(ConditionalSelector):
     def select(
         self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
     ) -> Selection:
-        return self.fit(data, kernel, rng).selection
+        return self.fit(data, [kernel], rng).selection
 
     def fit(
-        self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
-    ) -> ConditionalFit:
+        self, data: Sample, kernels: Sequence[ConditionalKernel], rng: np.random.Generator
+    ) -> Fitted[Mixture]:
+        kernel = kernels[0]
         # A trend would smear a point mass along its curve.
-        continuous = data.point_mass is None
-        points = Points.corrected(data.continuous.x, data.continuous.y).without_heaps()
-        n = points.independent_rows
+        continuous = point_mass(data.y) is None
+        points = off_the_point_mass(data).leave_out.without_heaps()
+        n = points.effective_size
         scores = [_Scores(version, n, points.floors) for version in detrended(points, continuous)]
         for one in reversed(scores):
             while one.extend(leader=max(other.best for other in scores)):
@@ -57,23 +55,13 @@ class Auto(ConditionalSelector):
         parts = _weighted(scores, with_normal=continuous and kernel.smooth)
         kept = _shares([part for part in _shares(parts) if part.log_weight > _LEAST_LOG_WEIGHT])
         mixture = Mixture(tuple(part.term(data, kernel) for part in kept))
-        return ConditionalFit(data, kernel, _selection(parts, _in_words(kept), kernel), mixture)
-
-    def replicate(
-        self,
-        model: ConditionalModel,
-        kernel: ConditionalKernel,
-        rows: Rows,
-        rng: np.random.Generator,
-    ) -> Measures:
-        fit = self.fit(Sample.of(*rows.T), kernel, rng)
-        return {"a": fit.selection.a, "b": fit.selection.b, "ise": Aise(model, rows).of(fit.pdf)}
+        return Fitted(mixture, _selection(parts, _in_words(kept), kernel))
 
 
 class _Scores:
     """Minus the LSCV of one trend's candidates, in the units of a density of y."""
 
-    def __init__(self, version: Detrended, n: float, floors: tuple[float, float]) -> None:
+    def __init__(self, version: Detrended, n: float, floors: Floats) -> None:
         self.version, points = version, version.points.thinned(_MOST_ROWS)
         self.n = n * points.count.sum() / version.points.count.sum()
         self.shrink = (self.n / n) ** (1 / 6)  # carries bandwidths from these rows to all
@@ -113,7 +101,7 @@ class _Scores:
         return -self._criterion.grid(a, b, Effort.SCAN)
 
 
-def _normal(points: Points) -> tuple[tuple[float, float], float]:
+def _normal(points: LeaveOut) -> tuple[tuple[float, float], float]:
     """The mean and sd of the residuals, with far ones reined in, and that density's score."""
     n, reined = points.count.sum(), points.y.clip(-4, 4)
     mean = points.count @ reined / n
@@ -122,7 +110,7 @@ def _normal(points: Points) -> tuple[tuple[float, float], float]:
     means = mean - (reined - mean) * share / (1 - share)
     variances = (variance - share * (reined - mean) ** 2 / (1 - share)) / (1 - share)
     sds = np.sqrt(np.maximum(variances, variance / 4))
-    scores = 2 * normal_pdf(points.y, means, sds) - 1 / (2 * np.sqrt(np.pi) * sds)
+    scores = 2 * Gaussian().pdf((points.y - means) / sds) / sds - 1 / (2 * np.sqrt(np.pi) * sds)
     return (float(mean), float(np.sqrt(variance))), float(points.stake @ scores / n)
 
 
@@ -194,15 +182,17 @@ def _selection(parts: list[_Part], method: str, kernel: ConditionalKernel) -> Se
     x_unit = np.median(np.diff(leader.trend.knots) / np.diff(leader.trend.position)) / kernel.sd
     a = 1 / (weights @ [1 / part.a for part in parts])
     b = np.exp(weights @ np.log([part.b * part.version.typical_scale for part in parts]))
-    surface = partial(_surface, leader, a, b, x_unit, kernel.sd)
+    surface = _surface(leader, a, b, x_unit, kernel.sd)
     return Selection(float(a * x_unit), float(b / kernel.sd), method, surface)
 
 
-def _surface(version: Detrended, a: float, b: float, a_unit: float, kernel_sd: float) -> Surface:
+def _surface(
+    version: Detrended, a: float, b: float, a_unit: float, kernel_sd: float
+) -> CriterionGrid:
     """The LSCV of the leading trend's kernel candidates, in the data's units."""
     scale = version.typical_scale
     a_axis, b_axis = np.geomspace(min(a / 4, 0.1), 3 * a, 14), b * np.geomspace(0.3, 3.3, 14)
     criterion = Criterion("lscv", version.points.thinned(_MOST_ROWS), Gaussian())
     values = criterion.grid(a_axis, b_axis / scale, Effort.SCAN)
     title = f"LSCV with {version.removed} taken out"
-    return Surface(title, a_axis * a_unit, b_axis / kernel_sd, values)
+    return CriterionGrid(title, a_axis * a_unit, b_axis / kernel_sd, values)

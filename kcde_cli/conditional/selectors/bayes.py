@@ -1,21 +1,20 @@
 """The posterior of the bandwidths, (2.3) and (2.4), and its mean by quadrature."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.outliers import outlier_notes
-from kcde_cli.conditional.sample import Sample
-from kcde_cli.conditional.selection import Posterior, Selection
 from kcde_cli.conditional.selectors.base import Common, ConditionalSelector, described
 from kcde_cli.conditional.tuning import Tuning
+from kcde_cli.data.sample import Sample
+from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.numerics.search import Bounds, finite_start
 from kcde_cli.numerics.tabulation import Table, tabulate
+from kcde_cli.selection import Posterior, Selection
 
 Positive = Annotated[float, Field(gt=0)]
 
@@ -80,7 +79,7 @@ class Bayes(GammaPrior):
             a,
             b,
             described("the posterior mean, by quadrature", tuning),
-            partial(tuning.surface, np.log(posterior.mean[: len(table.axes)])),
+            tuning.surface(np.log(posterior.mean[: len(table.axes)])),
             posterior,
             notes=outlier_notes(data, kernel, a, b),
         )

@@ -1,14 +1,12 @@
 """Least-squares cross-validation, section 1.3.3."""
 
-from functools import partial
-
 import numpy as np
 
-from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.conditional.sample import Sample
-from kcde_cli.conditional.selection import Selection
 from kcde_cli.conditional.selectors.base import Common, ConditionalSelector, described
 from kcde_cli.conditional.tuning import Tuning
+from kcde_cli.data.sample import Sample
+from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.selection import Selection
 
 
 class LSCV(ConditionalSelector):
@@ -24,4 +22,4 @@ class LSCV(ConditionalSelector):
         best = tuning.optimum()
         a, b = np.exp(best[[0, -1]]).tolist()
         method = described("least-squares cross-validation", tuning)
-        return Selection(a, b, method, partial(tuning.surface, best))
+        return Selection(a, b, method, tuning.surface(best))

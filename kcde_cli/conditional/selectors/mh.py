@@ -6,15 +6,15 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.outliers import outlier_notes
-from kcde_cli.conditional.sample import Sample
-from kcde_cli.conditional.selection import Chain, Posterior, Selection
 from kcde_cli.conditional.selectors.base import described
 from kcde_cli.conditional.selectors.bayes import GammaPrior
+from kcde_cli.data.sample import Sample
+from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.numerics.convergence import effective_size, split_rhat
 from kcde_cli.numerics.metropolis import run_chain
 from kcde_cli.numerics.tabulation import Table
+from kcde_cli.selection import Chain, Posterior, Selection
 
 _MOST_RHAT, _LEAST_ESS = 1.05, 100
 

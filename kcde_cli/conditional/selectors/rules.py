@@ -7,12 +7,11 @@ from pydantic import Field
 
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.asymptotics import Amise, normal_reference, uniform_reference
-from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.conditional.sample import Sample
-from kcde_cli.conditional.selection import Selection
 from kcde_cli.conditional.selectors.base import Common, ConditionalSelector
-from kcde_cli.conditional.ties import Points
+from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
+from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.selection import Selection
 
 
 class _Rule(ConditionalSelector):
@@ -29,7 +28,7 @@ class _Rule(ConditionalSelector):
         units = np.array([data.y.std() if self.common else data.x.std(), data.y.std()])
         x, y = (data.x - data.x.mean()) / units[0], (data.y - data.y.mean()) / units[1]
         amise, model = self._reference(x, y)
-        floors = np.array(Points.corrected(data.x, data.y).floors) / kernel.sd
+        floors = data.leave_out.floors / kernel.sd
         optimum = units * amise.optimum(kernel, data.n, self.common)
         a, b = np.maximum(optimum, floors[1] if self.common else floors).tolist()
         return Selection(a, b, f"the reference rule for {model}" + " with a = b" * self.common)

@@ -11,17 +11,17 @@ import numpy as np
 
 from kcde_cli import progress
 from kcde_cli.arrays import Floats, Ints
-from kcde_cli.conditional.kernels import ConditionalKernel
 from kcde_cli.conditional.sums.expansion import Accuracy, Expansion, expansions
 from kcde_cli.conditional.sums.isolated import Neighbours
-from kcde_cli.conditional.ties import Points
-from kcde_cli.numerics.boxes import Axis, Cells, correlate, move, move_by_each
+from kcde_cli.data.leave_out import LeaveOut
+from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.numerics.gauss_transform import Axis, Cells, correlate, move, move_by_each
 
 
 class _Layout:
     """The rows in cells, for one run of a and one of b."""
 
-    def __init__(self, points: Points, in_x: Expansion, in_y: Expansion) -> None:
+    def __init__(self, points: LeaveOut, in_x: Expansion, in_y: Expansion) -> None:
         self.points, self.in_x, self.in_y = points, in_x, in_y
         x_axis = Axis.cut(points.x, in_x.width)
         self.cells = Cells(x_axis, Axis.cut(points.y, in_y.width))
@@ -50,7 +50,7 @@ class _Layout:
 
 @dataclass(frozen=True)
 class BoxSums:
-    points: Points
+    points: LeaveOut
     kernel: ConditionalKernel
     neighbours: Neighbours
     accuracy: Accuracy

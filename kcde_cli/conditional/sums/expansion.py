@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.numerics.boxes import transfer
+from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.numerics.gauss_transform import transfer
 
 
 @dataclass(frozen=True)

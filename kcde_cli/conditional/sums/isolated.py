@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kcde_cli.arrays import Floats, Ints
-from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.conditional.sums.bands import gaps_within, within_reach
-from kcde_cli.conditional.ties import Points
+from kcde_cli.data.leave_out import LeaveOut
+from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.numerics.bands import gaps_within, within_reach
 
 _PROBES = np.array([-12, -8, -5, -3, -2, -1, 1, 2, 3, 5, 8, 12])
 _GAUSSIAN_REACH = 6.5
@@ -38,7 +38,7 @@ class Pairs:
 class Neighbours:
     """Finds the pairs that count, through whichever coordinate leaves fewer to look at."""
 
-    def __init__(self, points: Points, kernel: ConditionalKernel) -> None:
+    def __init__(self, points: LeaveOut, kernel: ConditionalKernel) -> None:
         self._points, self._kernel = points, kernel
         n, by_y = len(points.x), np.argsort(points.y, kind="stable")
         self._sorted_y = points.y[by_y]

@@ -10,11 +10,11 @@ import numpy as np
 
 from kcde_cli import progress
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.kernels import ConditionalKernel
-from kcde_cli.conditional.sums.bands import band, gaps_within, rows_in_reach, squared_distances
 from kcde_cli.conditional.sums.isolated import Neighbours
-from kcde_cli.conditional.ties import Points
-from kcde_cli.numerics.boxes import slabs
+from kcde_cli.data.leave_out import LeaveOut
+from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.numerics.bands import band, gaps_within, rows_in_reach, squared_distances
+from kcde_cli.numerics.gauss_transform import slabs
 
 FEW_ROWS = 256  # up to here, pairs are faster than boxes at any bandwidth
 _UNDERFLOW = 1e-130
@@ -25,7 +25,7 @@ _FAINT = -20.0  # under this log-sum, a row's best neighbour may lie beyond the 
 class PairSums:
     """Both methods give arrays of shape len(a) × len(b), and leave out the factor 1/b."""
 
-    points: Points
+    points: LeaveOut
     kernel: ConditionalKernel
     neighbours: Neighbours
     scan: bool  # a scan need not know just how bad a hopeless node is

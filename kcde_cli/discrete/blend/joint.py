@@ -13,8 +13,8 @@ from kcde_cli.discrete.blend.factor import NODES, one_factor
 from kcde_cli.discrete.blend.margins import RAW, WIDTHS, CategoryMargin, Margin, Moves, ladder
 from kcde_cli.discrete.estimate import Term
 from kcde_cli.discrete.sums import at_points, pairs_cost, point_cost
-from kcde_cli.discrete.support import cell_sizes
 from kcde_cli.discrete.table import Table
+from kcde_cli.kernels.support import cell_sizes
 
 CAUTION = 1.2  # as Margin.caution
 MAX_SQUARED = 2_000_000  # cells over which the squared error is summed; fewer for a small table

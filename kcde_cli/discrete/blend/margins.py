@@ -14,8 +14,8 @@ import numpy as np
 from kcde_cli.arrays import Floats, Ints
 from kcde_cli.discrete.blend.scale import CountScale
 from kcde_cli.discrete.blend.weights import least_squares
-from kcde_cli.discrete.support import Support
 from kcde_cli.discrete.table import distinct
+from kcde_cli.kernels.support import Support
 
 WIDTHS = (0.7, 0.35, 0.175)  # of the noise, in standard deviations; always tried
 NARROWEST = 0.005

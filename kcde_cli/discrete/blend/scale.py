@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kcde_cli.arrays import Floats, Ints
-from kcde_cli.discrete.support import Support
+from kcde_cli.kernels.support import Support
 
 OFFSET = 1  # the scale is √(x + 1): with less, 0 lies so far from 1 that it is hardly smoothed
 FENCE = 1.5  # a count is an outlier this many times q₉₀ − q₁₀ beyond those quantiles

@@ -6,8 +6,9 @@ from kcde_cli.discrete.blend.joint import Joint, product_of
 from kcde_cli.discrete.blend.margins import CategoryMargin, CountMargin, Margin
 from kcde_cli.discrete.data import Counts
 from kcde_cli.discrete.estimate import Estimate, Term
-from kcde_cli.discrete.selectors.base import Choice, DiscreteMethod
+from kcde_cli.discrete.selectors.base import DiscreteMethod
 from kcde_cli.discrete.table import Table
+from kcde_cli.selection import Fitted, Selection
 
 
 class DiscreteAuto(DiscreteMethod):
@@ -18,7 +19,7 @@ class DiscreteAuto(DiscreteMethod):
 
     name = "auto"
 
-    def fit(self, data: Counts, rng: np.random.Generator) -> Choice:
+    def smooth(self, data: Counts, rng: np.random.Generator) -> Fitted[Estimate]:
         data.need_two_rows()
         margins = [_margin(data, j) for j in range(len(data.kernels))]
         if len(margins) == 1:
@@ -30,7 +31,7 @@ class DiscreteAuto(DiscreteMethod):
             terms = [(w, joint.candidates[name].term) for name, w in shares.items() if w]
         supports = [margin.support for margin in margins]
         estimate = Estimate(supports, [_per_count(term, w, margins) for w, term in terms])
-        return Choice(estimate, _describe(shares))
+        return Fitted(estimate, Selection(method=_describe(shares)))
 
 
 def _margin(data: Counts, j: int) -> Margin:

@@ -4,9 +4,11 @@ import numpy as np
 from pydantic import Field
 
 from kcde_cli.discrete.data import Counts
+from kcde_cli.discrete.estimate import Estimate
 from kcde_cli.discrete.local import LocalEstimate
 from kcde_cli.discrete.posterior import Posterior
-from kcde_cli.discrete.selectors.base import Choice, DiscreteMethod
+from kcde_cli.discrete.selectors.base import DiscreteMethod
+from kcde_cli.selection import Fitted, Selection
 
 
 class LocalBayes(DiscreteMethod):
@@ -16,7 +18,7 @@ class LocalBayes(DiscreteMethod):
     alpha: float = Field(default=0.5, gt=0, description="the prior of each h is Beta(alpha, beta)")
     beta: float = Field(default=15.0, gt=0, description="the prior's second parameter")
 
-    def fit(self, data: Counts, rng: np.random.Generator) -> Choice:
+    def smooth(self, data: Counts, rng: np.random.Generator) -> Fitted[Estimate]:
         estimate = LocalEstimate(Posterior(data, self.alpha, self.beta), rng)
         method = f"local Bayes, for each cell, with a Beta({self.alpha:g}, {self.beta:g}) prior"
         note = (
@@ -24,4 +26,4 @@ class LocalBayes(DiscreteMethod):
             f"({estimate.mass:.6f} ± {estimate.mass_error:.1g}), the margins and the CDF are "
             "corrected from a random sample of cells"
         )
-        return Choice(estimate, method, notes=(note,) if estimate.sampled else ())
+        return Fitted(estimate, Selection(method=method, notes=(note,) if estimate.sampled else ()))

@@ -1,0 +1,18 @@
+"""The kernels and selectors of conditional densities, by name."""
+
+from typing import Any
+
+from kcde_cli.conditional.selectors.auto import Auto
+from kcde_cli.conditional.selectors.base import ConditionalSelector
+from kcde_cli.conditional.selectors.bayes import Bayes
+from kcde_cli.conditional.selectors.lscv import LSCV
+from kcde_cli.conditional.selectors.mh import MH
+from kcde_cli.conditional.selectors.mlcv import MLCV
+from kcde_cli.conditional.selectors.rules import RuleNormal, RuleUniform
+from kcde_cli.kernels.continuous import TABLE_1_1, ConditionalKernel
+from kcde_cli.parts import Registry
+
+KERNELS: Registry[Any] = Registry("kernel", ConditionalKernel, TABLE_1_1)
+SELECTORS: Registry[Any] = Registry(
+    "selector", ConditionalSelector, [Auto, LSCV, MLCV, MH, Bayes, RuleNormal, RuleUniform]
+)

@@ -1,0 +1,1 @@
+"""Reads a user's table from a file, as people and spreadsheets save it."""

@@ -1,0 +1,95 @@
+"""The rows that an estimate is made from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kcde_cli.arrays import Floats, Ints, Mask
+from kcde_cli.data.leave_out import LeaveOut
+from kcde_cli.data.variable import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Complete rows of typed columns. For a conditional density, the last column is y.
+
+    Attributes:
+        variables: what each of the d columns holds.
+        values: rows × d.
+        weights: how many observations each row stands for.
+        order: each row's place, from 0, among the rows as the user gave them.
+        labels: the user's own names for those rows, such as a pandas index, if they have any.
+        dropped: how many observations were left out for a missing value.
+    """
+
+    variables: tuple[Variable, ...]
+    values: Floats
+    weights: Floats
+    order: Ints
+    labels: Any = None
+    dropped: int = 0
+
+    @staticmethod
+    def of(
+        variables: Sequence[Variable],
+        columns: Sequence[NDArray[Any]] | NDArray[Any],
+        weights: Floats | None = None,
+        labels: Any = None,
+    ) -> "Sample":
+        """From d encoded columns. Rows with a NaN, or with a weight of 0, are left out."""
+        values = np.array(columns, dtype=float).T
+        weights = np.ones(len(values)) if weights is None else weights
+        missing = np.isnan(values).any(axis=1) | np.isnan(weights)
+        dropped = int(np.nan_to_num(weights[missing], nan=1).sum())
+        whole = Sample(tuple(variables), values, weights, np.arange(len(values)), labels, dropped)
+        kept = ~missing & (weights > 0)
+        return whole if kept.all() else whole.subset(kept)
+
+    @property
+    def n(self) -> int:
+        """The number of observations."""
+        return round(float(self.weights.sum()))
+
+    @property
+    def given(self) -> Floats:
+        """The p columns that y is conditioned on, as rows × p."""
+        return self.values[:, :-1]
+
+    @property
+    def x(self) -> Floats:
+        """The same columns, as a plain vector if there is only one."""
+        return self.values[:, 0] if len(self.variables) == 2 else self.given
+
+    @property
+    def y(self) -> Floats:
+        """The column whose law is estimated."""
+        return self.values[:, -1]
+
+    @cached_property
+    def leave_out(self) -> LeaveOut:
+        """The rows as cross-validation uses them."""
+        return LeaveOut.with_ties(self.values, self.weights)
+
+    @property
+    def effective_size(self) -> float:
+        """How many independent rows the sample is worth. Rules and posteriors take this as n."""
+        return self.leave_out.effective_size
+
+    def subset(self, rows: Ints | Mask) -> "Sample":
+        """Some of the rows, in the order asked for."""
+        values = np.asfortranarray(self.values[rows])  # each column stays in one piece
+        return replace(self, values=values, weights=self.weights[rows], order=self.order[rows])
+
+    def sorted(self) -> "Sample":
+        """Sorted by the first column, then the next, so that no result depends on the order."""
+        return self.subset(np.lexsort([self.weights, *self.values.T[::-1]]))
+
+    def row_name(self, row: int) -> str:
+        """What the user calls one of the rows, as in "line 19"."""
+        if self.labels is None:
+            return f"row {self.order[row] + 1}"
+        return f"{self.labels.name or 'index'} {self.labels[self.order[row]]}"

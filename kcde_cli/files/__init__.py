@@ -1,1 +1,0 @@
-"""Reading and writing: configs, users' data, printed tables and results."""

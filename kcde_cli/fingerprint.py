@@ -1,0 +1,32 @@
+"""Digests of what a result depends on, so that stale work is never taken for current."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+# Work on how results are read and shown cannot change a stored number.
+_NO_BEARING = {"cli", "reading", "config", "results", "report"}
+
+
+def digest(*items: object) -> str:
+    """128 bits, in hexadecimal, that are the same for the same JSON values on any machine."""
+    return hashlib.sha256(json.dumps(items, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def files_digest(paths: Iterable[Path]) -> str:
+    """A digest of files' contents, whatever their order and their line endings."""
+    contents = (path.read_bytes().replace(b"\r\n", b"\n") for path in paths if path.is_file())
+    return digest(sorted(hashlib.sha256(content).hexdigest() for content in contents))
+
+
+@cache
+def code_digest() -> str:
+    """A digest of kcde's own source, and of the versions of the libraries that it computes with."""
+    from importlib.metadata import version
+
+    package = Path(__file__).parent
+    paths = package.rglob("*.py")
+    sources = (path for path in paths if _NO_BEARING.isdisjoint(path.relative_to(package).parts))
+    return digest(files_digest(sources), version("numpy"), version("scipy"))

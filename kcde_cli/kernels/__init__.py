@@ -1,0 +1,1 @@
+"""The kernels of both families. Each smooths one column."""

@@ -1,0 +1,240 @@
+"""The eight kernels of Table 1.1, exactly as printed: they do not share one variance."""
+
+import math
+from abc import abstractmethod
+from functools import cache
+from typing import ClassVar
+
+import numpy as np
+
+from kcde_cli.arrays import Floats
+from kcde_cli.errors import InputError
+from kcde_cli.kernels.base import Kernel
+
+_KNOTS = 2**14  # linear interpolation on this many steps is right to about 1e-8
+
+
+class ConditionalKernel(Kernel):
+    """A symmetric density K on [−radius, radius]. All else is derived from `pdf`."""
+
+    radius: ClassVar[float]
+    # The Gaussian alone: analytic, never zero, and with weights that can be rescaled in logs.
+    smooth: ClassVar[bool] = False
+
+    @abstractmethod
+    def pdf(self, u: Floats) -> Floats:
+        """K(u). It need only be right for 0 ≤ u ≤ radius."""
+
+    def at_square(self, d2: Floats, h: float | Floats) -> Floats:
+        """K(d/h) from the squared distances d², which many bandwidths share. Broadcasts."""
+        u = np.sqrt(d2) / h
+        return np.where(u <= self.radius, self.pdf(np.minimum(u, self.radius)), 0.0)
+
+    def log_density(self, targets: Floats, observed: Floats, h: Floats | float) -> Floats:
+        return self.log_at_square((targets - observed) ** 2, h) - np.log(h)
+
+    def log_at_square(self, d2: Floats, h: float | Floats) -> Floats:
+        """log K(d/h)."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.at_square(d2, h))
+
+    def convolved_at_square(self, d2: Floats, h: float | Floats) -> Floats:
+        """(K∗K)(d/h), where K∗K(u) = ∫ K(t) K(u − t) dt."""
+        return _look_up(_convolution(self), np.sqrt(d2) * (0.5 / (self.radius * h)))
+
+    def cdf(self, u: Floats) -> Floats:
+        """The integral of K up to u."""
+        return 0.5 + np.copysign(_look_up(_half_cdf(self), np.abs(u) / self.radius), u)
+
+    def draw(self, size: int, rng: np.random.Generator) -> Floats:
+        """Draws from K."""
+        signed = rng.uniform(-0.5, 0.5, size)
+        knots = np.linspace(0, self.radius, _KNOTS + 1)
+        return np.copysign(np.interp(np.abs(signed), _half_cdf(self), knots), signed)
+
+    @property
+    def peak(self) -> float:
+        """K(0)."""
+        return float(self.at_square(np.zeros(1), 1.0)[0])
+
+    @property
+    def jumps(self) -> bool:
+        """Whether K is discontinuous at its edge."""
+        return bool(self.pdf(np.array([self.radius]))[0] > 1e-9)
+
+    @property
+    def sd(self) -> float:
+        """σ_K, the square root of ∫ u² K."""
+        return math.sqrt(_integrals(self)[1])
+
+    @property
+    def roughness(self) -> float:
+        """R(K) = ∫ K²."""
+        return _integrals(self)[2]
+
+    def verify(self) -> None:
+        """Raise InputError unless K is a density."""
+        if not 0 < getattr(self, "radius", 0) < math.inf:
+            raise InputError(f"kernel {self.name!r} needs a finite `radius`, where it ends")
+        mass = _integrals(self)[0]
+        if not abs(mass - 1) < 1e-3:
+            raise InputError(f"kernel {self.name!r} integrates to {mass:.4g}, not to 1")
+        if self.pdf(np.linspace(0, self.radius, 1001)).min() < -1e-12:
+            raise InputError(f"kernel {self.name!r} takes negative values")
+
+
+def _look_up(table: Floats, fraction: Floats) -> Floats:
+    """Interpolate a table on [0, 1], constant beyond. Several times faster than np.interp."""
+    position = fraction.clip(0.0, 1.0) * _KNOTS
+    knot = position.astype(np.intp)
+    table = table.astype(position.dtype, copy=False)
+    position -= np.floor(position)
+    below = table.take(knot, mode="clip")
+    position *= table[1:].take(knot, mode="clip") - below
+    return np.asarray(position + below)
+
+
+@cache
+def _midpoint_values(kernel: ConditionalKernel) -> tuple[Floats, Floats, float]:
+    step = kernel.radius / _KNOTS
+    u = (np.arange(_KNOTS) + 0.5) * step
+    return u, kernel.at_square(u * u, 1.0), step
+
+
+@cache
+def _integrals(kernel: ConditionalKernel) -> tuple[float, float, float]:
+    """∫ K, ∫ u² K and ∫ K²."""
+    u, k, step = _midpoint_values(kernel)
+    return 2 * step * float(k.sum()), 2 * step * float(k @ (u * u)), 2 * step * float(k @ k)
+
+
+@cache
+def _half_cdf(kernel: ConditionalKernel) -> Floats:
+    """∫₀ᵘ K on [0, radius]."""
+    cumulated = np.concatenate([[0.0], np.cumsum(_midpoint_values(kernel)[1])])
+    return np.asarray(cumulated / (2 * cumulated[-1]))
+
+
+@cache
+def _convolution(kernel: ConditionalKernel) -> Floats:
+    """K∗K on [0, 2 radius], by the midpoint rule."""
+    _, half, step = _midpoint_values(kernel)
+    spectrum = np.fft.rfft(np.concatenate([half[::-1], half]), 4 * _KNOTS)
+    lags = np.fft.irfft(np.abs(spectrum) ** 2)[: 2 * _KNOTS : 2]
+    return np.append(np.maximum(lags, 0) * step, 0.0)
+
+
+class Gaussian(ConditionalKernel):
+    """The standard normal density; variance 1."""
+
+    name = "gaussian"
+    radius = 8.5  # beyond this, K is below a rounding error of K(0)
+    smooth = True
+
+    def pdf(self, u: Floats) -> Floats:
+        return self.at_square(u * u, 1.0)
+
+    def log_at_square(self, d2: Floats, h: float | Floats) -> Floats:
+        exponent = d2 * (-0.5 / (h * h))
+        exponent -= 0.5 * math.log(2 * math.pi)
+        return exponent
+
+    def at_square(self, d2: Floats, h: float | Floats) -> Floats:
+        # The floor keeps products of two values clear of subnormal numbers, which are slow.
+        exponent = self.log_at_square(d2, h)
+        return np.exp(exponent.clip(-340.0, 0.0, out=exponent), out=exponent)
+
+    def convolved_at_square(self, d2: Floats, h: float | Floats) -> Floats:
+        return self.at_square(d2, h * math.sqrt(2)) / math.sqrt(2)
+
+    def cdf(self, u: Floats) -> Floats:
+        from scipy.special import ndtr
+
+        return np.asarray(ndtr(u))
+
+    def draw(self, size: int, rng: np.random.Generator) -> Floats:
+        return rng.standard_normal(size)
+
+
+class _Power(ConditionalKernel):
+    """K(u) ∝ (1 − u²/radius²)^power."""
+
+    power: ClassVar[int]
+
+    def pdf(self, u: Floats) -> Floats:
+        return self.at_square(u * u, 1.0)
+
+    def at_square(self, d2: Floats, h: float | Floats) -> Floats:
+        edge = (self.radius * h) ** 2
+        peak = math.gamma(self.power + 1.5) / math.factorial(self.power)
+        peak /= math.sqrt(math.pi) * self.radius
+        if self.power == 0:
+            return np.asarray((d2 <= edge) * peak)
+        values = edge - d2
+        values.clip(0.0, np.inf, out=values)  # twice as fast as np.maximum
+        values *= peak ** (1 / self.power) / edge
+        return values if self.power == 1 else math.prod([values] * (self.power - 1), start=values)
+
+
+class Epanechnikov(_Power):
+    """3/(4√5) (1 − u²/5) on |u| ≤ √5; variance 1."""
+
+    name = "epanechnikov"
+    radius = math.sqrt(5)
+    power = 1
+
+
+class Uniform(_Power):
+    """1/2 on |u| ≤ 1."""
+
+    name = "uniform"
+    radius = 1.0
+    power = 0
+
+
+class Box(_Power):
+    """1/(2√3) on |u| ≤ √3; variance 1."""
+
+    name = "box"
+    radius = math.sqrt(3)
+    power = 0
+
+
+class Biweight(_Power):
+    """15/16 (1 − u²)² on |u| ≤ 1."""
+
+    name = "biweight"
+    radius = 1.0
+    power = 2
+
+
+class Triweight(_Power):
+    """35/32 (1 − u²)³ on |u| ≤ 1."""
+
+    name = "triweight"
+    radius = 1.0
+    power = 3
+
+
+class Triangular(ConditionalKernel):
+    """1 − |u| on |u| ≤ 1."""
+
+    name = "triangular"
+    radius = 1.0
+
+    def pdf(self, u: Floats) -> Floats:
+        return np.asarray(np.maximum(1 - np.abs(u), 0.0))
+
+
+class Cosine(ConditionalKernel):
+    """π/4 cos(πu/2) on |u| ≤ 1."""
+
+    name = "cosine"
+    radius = 1.0
+
+    def pdf(self, u: Floats) -> Floats:
+        # As a sine, so that it is exactly zero at the edge.
+        return np.asarray(np.pi / 4 * np.sin(np.pi / 2 * np.maximum(1 - np.abs(u), 0.0)))
+
+
+TABLE_1_1 = (Gaussian, Epanechnikov, Uniform, Box, Triangular, Cosine, Biweight, Triweight)

@@ -1,0 +1,1 @@
+"""Known laws, from which studies draw their samples."""

@@ -1,0 +1,158 @@
+"""A study's tables, as text, Markdown or LaTeX, and the paragraph that says how they were made.
+
+`printed` is only needed by the paper's Table 2, which shows the printed times beside ours.
+"""
+
+import re
+import textwrap
+from dataclasses import replace
+from itertools import pairwise, product
+
+from kcde_cli.report.study import markup, source_layouts
+from kcde_cli.report.study.estimates import Estimate, Estimates
+from kcde_cli.report.study.markup import Column, Math, Table, Text
+from kcde_cli.report.study.source_layouts import USED, N
+from kcde_cli.results.records import Choice, Printed, ResolvedConfig, Results
+from kcde_cli.results.summary import geometric_means
+
+_MOST_BANDWIDTHS = 3  # more would push the ISE off the page
+_SELECTOR = Column("selector", align="left")
+_ERRORS = "After ± stands the Monte Carlo standard error."
+_PAIRED = "All selectors see the same samples, and these errors are paired."
+
+
+def text_tables(results: Results, printed: Printed | None = None) -> str:
+    """The content of table.txt. Tables in a row that share a note have it once, under the last."""
+    tables = study_tables(results, printed)
+    for index, (table, following) in enumerate(pairwise(tables)):
+        tables[index] = replace(table, notes=[n for n in table.notes if n not in following.notes])
+    return "\n\n".join(map(markup.as_text, tables))
+
+
+def markdown_tables(results: Results, printed: Printed | None = None) -> str:
+    """The tables in Markdown, followed by the paragraph on the design."""
+    tables = map(markup.as_markdown, study_tables(results, printed))
+    return "\n".join([*tables, markup.markdown_text(design_paragraph(results))]) + "\n"
+
+
+def latex_tables(results: Results, printed: Printed | None = None) -> str:
+    r"""The tables and the paragraph on the design, to \input in a document that loads booktabs."""
+    tables = map(markup.as_latex, study_tables(results, printed))
+    paragraph = markup.latex_text(design_paragraph(results))
+    wrapped = textwrap.fill(paragraph, 96, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(["% Needs \\usepackage{booktabs}.", *tables, wrapped]) + "\n"
+
+
+def design_paragraph(results: Results) -> str:
+    """The design, the seed and the versions in plain text, fit for a methods section."""
+    manifest, config = results.manifest, results.manifest.config
+    versions = ", ".join(f"{name} {version}" for name, version in manifest.versions.items())
+    failed = len(results.failures)
+    outcome = (
+        f"Of {len(results.replications)} replications, {failed} failed; they were not redrawn, "
+        "and are left out of the means."
+        if failed
+        else "No replication failed."
+    )
+    return (
+        f"From {_listed('model', config.models)} we drew m = {config.m} samples of "
+        f"{'each ' if len(config.n) > 1 else ''}size n = {', '.join(map(str, config.n))}, with "
+        f"seed {config.seed} (PCG64). The same samples served {_listed('kernel', config.kernels)} "
+        f"and {_listed('selector', config.selectors)}. {outcome} Errors are Monte Carlo standard "
+        f"errors. The study ran with {versions} on {manifest.machine.get('platform')}."
+    )
+
+
+def study_tables(results: Results, printed: Printed | None = None) -> list[Table]:
+    """Lay out the results: as their source does if they have one, else in the general way."""
+    estimates, config = Estimates(results), results.manifest.config
+    quantities = list(results.summary["quantity"].unique())
+    if config.printed == "table1":
+        tables = [source_layouts.paper_errors(estimates)]
+    elif config.printed == "table2":
+        tables = [source_layouts.paper_times(estimates, printed)]
+    elif config.printed and "a" in quantities:
+        tables = source_layouts.thesis_tables(estimates)
+    else:
+        bandwidths = [name for name in quantities if re.fullmatch(r"a|b|h\d*", name)]
+        tables = [_general(estimates, *pair, bandwidths) for pair in _label_pairs(config)]
+    if config.baseline or config.oracle:
+        tables += [_contrasts(estimates, *pair) for pair in _label_pairs(config)]
+    if config.baseline and len(config.models) > 1:
+        tables.append(_across_models(results, config.baseline))
+    return [table for table in tables if table.rows]
+
+
+def _general(estimates: Estimates, model: str, kernel: str, bandwidths: list[str]) -> Table:
+    config = estimates.config
+    cells = [(model, kernel, s.label, n) for n in config.n for s in config.selectors]
+    found = [name for name in bandwidths if any(estimates.get(c, name).used for c in cells)]
+    shown = found if len(found) <= _MOST_BANDWIDTHS else []
+    rows: list[list[Text]] = [
+        [
+            str(cell[3]),
+            cell[2],
+            *(estimates.get(cell, name).inline() for name in [*shown, "ise"]),
+            estimates.replication_time(cell, unit=1e-3),
+            estimates.used(cell),
+        ]
+        for cell in cells
+    ]
+    notes = [f"{_ERRORS} Times are CPU for one replication. {USED}"]
+    if found != shown:
+        notes.append(f"The {len(found)} bandwidths are in summary.csv.")
+    for cell in cells:
+        if (converged := estimates.get(cell, "converged")).value < 1:
+            stuck = round((1 - converged.value) * converged.used)
+            notes.append(f"{cell[2]} did not converge in {stuck} of them at n = {cell[3]}.")
+    titles: list[Text] = [Math(name, re.sub(r"\d+", r"_{\g<0>}", name)) for name in shown]
+    columns = [N, _SELECTOR, *map(Column, [*titles, "ISE", "time (ms)", "used"])]
+    return Table(f"Means of {config.m} samples: {model}, {kernel} kernel", columns, rows, notes)
+
+
+def _contrasts(estimates: Estimates, model: str, kernel: str) -> Table:
+    config = estimates.config
+    shown = {}
+    if config.oracle:
+        shown["ise_vs_oracle"] = f"ratio to {config.oracle}"
+    if config.baseline:
+        shown["ise_vs_baseline"] = f"ratio to {config.baseline}"
+        shown["ise_diff"] = f"difference from {config.baseline}"
+    rows: list[list[Text]] = []
+    for n, selector in product(config.n, config.selectors):
+        figures = [estimates.get((model, kernel, selector.label, n), name) for name in shown]
+        pairs = min(figure.used for figure in figures)
+        rows.append([str(n), selector.label, *(f.inline() for f in figures), str(pairs)])
+    columns = [N, _SELECTOR, *map(Column, [*shown.values(), "used"])]
+    title = f"Mean ISE compared: {model}, {kernel} kernel"
+    return Table(title, columns, rows, [f"{_ERRORS} {_PAIRED}"])
+
+
+def _across_models(results: Results, baseline: str) -> Table:
+    means = geometric_means(results.replications, baseline)
+    rows: list[list[Text]] = [
+        [kernel, str(n), selector, Estimate(value, mcse).inline(), str(models)]
+        for kernel, n, selector, value, mcse, models in means
+    ]
+    columns = [Column("kernel", align="left"), N, _SELECTOR, Column("ratio"), Column("models")]
+    title = f"Ratio of mean ISE to {baseline}'s: geometric mean over the models"
+    return Table(title, columns, rows, [f"{_ERRORS} {_PAIRED}"])
+
+
+def _label_pairs(config: ResolvedConfig) -> list[tuple[str, str]]:
+    return [(model.label, kernel.label) for model in config.models for kernel in config.kernels]
+
+
+def _listed(kind: str, choices: list[Choice]) -> str:
+    """As in "the selectors lscv (common = false) and h (grid-aise, common = true)"."""
+    described = []
+    for choice in choices:
+        details = [choice.name] if choice.name != choice.label else []
+        details += [
+            f"{name} = {str(value).lower() if isinstance(value, bool) else value}"
+            for name, value in choice.options.items()
+            if value is not None
+        ]
+        described.append(choice.label + (f" ({', '.join(details)})" if details else ""))
+    *others, last = described
+    return f"the {kind}s {', '.join(others)} and {last}" if others else f"the {kind} {last}"

@@ -1,0 +1,1 @@
+"""What a finished study leaves: its records, their summary, and the folder that holds them."""

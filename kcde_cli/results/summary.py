@@ -1,0 +1,105 @@
+"""From replications to figures with Monte Carlo standard errors. Nothing here reads or draws."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kcde_cli.arrays import Floats
+from kcde_cli.results.records import CELL_KEYS, NOT_MEASURES, SUMMARY_COLUMNS, Key
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Figure = tuple[float, float, int]  # value, standard error, usable replications
+
+
+def summarise(
+    replications: "DataFrame",
+    pooled: Mapping[Key, Mapping[str, tuple[float, float]]],
+    baseline: str | None = None,
+    oracle: str | None = None,
+) -> "DataFrame":
+    """Each cell's mean of each measure, and its ISE against the baseline's and the oracle's.
+
+    The estimates in `pooled` replace the means: a pooled bandwidth is the same in every row,
+    so its error cannot come from their spread.
+    """
+    import pandas as pd
+
+    measures = [column for column in replications if column not in NOT_MEASURES]
+    ise = _ise_by_cell(replications)
+    rows = []
+    for key, cell in replications.groupby(CELL_KEYS, sort=False):
+        means = zip(measures, map(mean, cell[measures].to_numpy(float).T), strict=True)
+        figures = {name: figure for name, figure in means if figure[2] or name == "ise"}
+        used = figures["ise"][2]
+        figures |= {name: (*estimate, used) for name, estimate in pooled.get(key, {}).items()}
+        model, kernel, _, n = key
+        if baseline:
+            figures["ise_diff"] = mean(ise[key] - ise[model, kernel, baseline, n])
+            figures["ise_vs_baseline"] = ratio(ise[key], ise[model, kernel, baseline, n])
+        if oracle:
+            figures["ise_vs_oracle"] = ratio(ise[key], ise[model, kernel, oracle, n])
+        # Sorted, so that a cell's rows do not depend on which other selectors the study has.
+        rows += [(*key, name, *figures[name]) for name in sorted(figures)]
+    return pd.DataFrame(rows, columns=SUMMARY_COLUMNS)
+
+
+def mean(values: Floats) -> Figure:
+    """The mean of the finite values, with the error sd / √used."""
+    usable = values[np.isfinite(values)]
+    if usable.size < 2:
+        return float(usable[0]) if usable.size else math.nan, math.nan, usable.size
+    if np.ptp(usable) == 0:  # a sum would round, and invent an error
+        return float(usable[0]), 0.0, usable.size
+    return float(usable.mean()), float(usable.std(ddof=1)) / math.sqrt(usable.size), usable.size
+
+
+def ratio(top: Floats, bottom: Floats) -> Figure:
+    """mean(top) / mean(bottom) over the replications that have both, by the delta method."""
+    value, influence = _log_ratio_influence(top, bottom)
+    _, relative_error, used = mean(influence)
+    return value, value * relative_error, used
+
+
+def geometric_means(
+    replications: "DataFrame", baseline: str
+) -> list[tuple[str, int, str, float, float, int]]:
+    """Rows of kernel, n, selector, geometric mean of its ISE ratios, error, number of models.
+
+    A replication's influences are added over the models before squaring, because variants of one
+    model share their random numbers.
+    """
+    ise = _ise_by_cell(replications)
+    found = defaultdict(list)
+    for (model, kernel, selector, n), values in ise.items():
+        value, influence = _log_ratio_influence(values, ise[model, kernel, baseline, n])
+        if selector != baseline and value > 0:
+            used = np.isfinite(influence).sum()
+            weight = 1 / math.sqrt(used * (used - 1)) if used > 1 else math.nan
+            found[kernel, n, selector].append((math.log(value), weight * np.nan_to_num(influence)))
+    rows = []
+    for key, ratios in found.items():
+        logs, influences = zip(*ratios, strict=True)
+        value = math.exp(np.mean(logs))
+        error = value * float(np.linalg.norm(np.mean(influences, axis=0)))
+        rows.append((*key, value, error, len(logs)))
+    return rows
+
+
+def _log_ratio_influence(top: Floats, bottom: Floats) -> tuple[float, Floats]:
+    """The ratio of means t̄ / b̄, and each pair's influence on its log, tᵢ / t̄ − bᵢ / b̄."""
+    both = np.isfinite(top + bottom)
+    if not (top[both].any() and bottom[both].any()):
+        return math.nan, np.full(top.shape, math.nan)
+    top_mean, bottom_mean = top[both].mean(), bottom[both].mean()
+    return float(top_mean / bottom_mean), top / top_mean - bottom / bottom_mean
+
+
+def _ise_by_cell(replications: "DataFrame") -> dict[Key, Floats]:
+    """Every cell has a row for each replication, in order, so these arrays pair up."""
+    cells = replications.groupby(CELL_KEYS, sort=False)["ise"]
+    return {key: values.to_numpy(float) for key, values in cells}

@@ -1,0 +1,98 @@
+"""What a selector is and what it returns, for conditional densities and mass functions alike."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from kcde_cli.arrays import Floats
+from kcde_cli.data.sample import Sample
+from kcde_cli.parts import Part
+
+E = TypeVar("E")
+
+
+@dataclass(frozen=True)
+class CriterionGrid:
+    """A criterion around its optimum, lower being better.
+
+    `values[i, j]` is at (`a[i]`, `b[j]`). For a = b, `a` equals `b` and `values` is a vector.
+    A value is infinite where the likelihood is zero.
+    """
+
+    criterion: str
+    a: Floats
+    b: Floats
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The posterior of the bandwidths. Each array has a row for each bandwidth."""
+
+    mean: Floats
+    sd: Floats
+    interval: Floats  # bandwidths × 2: the 95% equal-tailed credible intervals
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Metropolis–Hastings draws, and diagnostics of those that follow the burn-in."""
+
+    draws: Floats  # chains × steps × bandwidths, burn-in included
+    burn_in: int  # steps to drop from the start of each chain
+    acceptance: float
+    rhat: float  # split R-hat, the worst of the bandwidths'
+    ess: float  # effective sample size, the smallest of the bandwidths'
+    mcse: Floats  # Monte Carlo standard errors of the posterior means
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A bandwidth for each column, and the evidence for them as plain data.
+
+    Args:
+        a: the bandwidth of x, or one for each x column. A mass function has no x.
+        b: the bandwidth of y, or one for each column of a mass function.
+        method: how they were chosen. It completes the words "chosen by …".
+        surface: the criterion around them, if one chose them.
+        posterior: their posterior mean, standard deviation and interval, if there is one.
+        chain: the draws from that posterior, if there are any.
+        notes: what a reader of the result should know.
+
+    Example:
+        >>> kcde.Selection(a=0.5, b=2.0).bandwidth
+        (0.5, 2.0)
+    """
+
+    a: float | Sequence[float] = ()
+    b: float | Sequence[float] = ()
+    method: str = "a selector of your own"
+    surface: CriterionGrid | None = field(default=None, repr=False)
+    posterior: Posterior | None = field(default=None, repr=False)
+    chain: Chain | None = field(default=None, repr=False)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def bandwidth(self) -> tuple[float, ...]:
+        """All the bandwidths, in the order of the columns."""
+        return tuple(np.append(self.a, self.b).astype(float).tolist())
+
+
+@dataclass(frozen=True)
+class Fitted(Generic[E]):
+    """A family's estimate, and the selection that made it."""
+
+    estimate: E
+    selection: Selection
+
+
+class Selector(Part):
+    """Makes an estimate from the data alone. It never sees a true model or a loss."""
+
+    @abstractmethod
+    def fit(self, data: Sample, kernels: Sequence[Any], rng: np.random.Generator) -> Fitted[Any]:
+        """Choose the smoothing, given a kernel for each column of the sample."""

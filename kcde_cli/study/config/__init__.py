@@ -1,0 +1,1 @@
+"""Turns a YAML config into a study's design."""

@@ -1,0 +1,72 @@
+"""The parts that a study can combine: those of conditional densities, or of mass functions.
+
+A study needs one family, and imports only that one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from kcde_cli.arrays import Rows
+from kcde_cli.kernels.base import Kernel
+from kcde_cli.models.base import Model
+from kcde_cli.parts import Registry
+from kcde_cli.selection import Selector
+from kcde_cli.study.measures import Trial, conditional_measures, discrete_measures
+from kcde_cli.study.oracles.base import Measures, Oracle
+
+FAMILIES = ("conditional", "discrete")
+Method = Selector | Oracle  # an entry under `selectors:` in a config
+
+
+@dataclass(frozen=True)
+class Family:
+    """Models, kernels and methods that work together, and what is measured of their fits."""
+
+    title: str
+    models: Registry[Any]
+    kernels: Registry[Any]
+    selectors: Registry[Any]
+    measures: Callable[[Trial], Measures]
+
+    def replicate(
+        self, model: Model, kernel: Kernel, method: Method, rows: Rows, rng: np.random.Generator
+    ) -> Measures:
+        """Run a method on one sample, and score it against the model."""
+        if isinstance(method, Oracle):
+            return method.replicate(model, kernel, rows, rng)
+        data = model.as_data(rows)
+        fitted = method.fit(data, [kernel] * len(data.variables), rng)
+        return self.measures(Trial(model, data, method, fitted))
+
+
+def check_cell(model: Model, kernel: Kernel, method: Method) -> None:
+    """Raise InputError if these three parts cannot run together."""
+    kernel.verify()
+    model.check_options()
+    if isinstance(method, Oracle):
+        method.check(model)
+
+
+@cache
+def load_family(name: str) -> Family:
+    """Import one of FAMILIES."""
+    if name == "discrete":
+        from kcde_cli.discrete import registry
+        from kcde_cli.models.awkward_counts import MODELS
+
+        return Family(
+            "mass function", MODELS, registry.KERNELS, registry.SELECTORS, discrete_measures
+        )
+    from kcde_cli.conditional.registry import KERNELS, SELECTORS
+    from kcde_cli.conditional.selectors.base import ConditionalSelector
+    from kcde_cli.models.awkward_densities import MODELS as DENSITIES
+    from kcde_cli.study.oracles.amise import AmiseOracle
+    from kcde_cli.study.oracles.grid_aise import GridAise
+
+    methods = [*SELECTORS.values(), GridAise, AmiseOracle]
+    selectors: Registry[Any] = Registry("selector", (ConditionalSelector, Oracle), methods)
+    return Family("conditional density", DENSITIES, KERNELS, selectors, conditional_measures)

@@ -1,0 +1,37 @@
+"""What a study records of each fit. Each function's result is a column of replications.csv."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from kcde_cli.data.sample import Sample
+from kcde_cli.selection import Fitted
+from kcde_cli.study.aise import Aise
+from kcde_cli.study.oracles.base import Measures
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One selector's fit to one sample, beside the truth."""
+
+    model: Any
+    data: Sample
+    selector: Any
+    fitted: Fitted[Any]
+
+
+def conditional_measures(trial: Trial) -> Measures:
+    """The bandwidths, the integrated squared error, and a Markov chain's diagnostics."""
+    selection = trial.fitted.selection
+    measures = dict(zip("ab", selection.bandwidth, strict=True))
+    measures["ise"] = Aise(trial.model, trial.data.values).of(trial.fitted.estimate)
+    if chain := selection.chain:
+        measures |= {"acceptance": chain.acceptance, "rhat": chain.rhat, "ess": chain.ess}
+        measures["converged"] = float(chain.converged)
+    return measures
+
+
+def discrete_measures(trial: Trial) -> Measures:
+    """The bandwidths, the sum of squared errors over all cells, and the estimate's total mass."""
+    estimate, bandwidths = trial.fitted.estimate, trial.fitted.selection.bandwidth
+    ise = trial.model.ise(estimate, 1 / estimate.mass if trial.selector.normalise else 1)
+    return {f"h{j}": h for j, h in enumerate(bandwidths, 1)} | {"ise": ise, "mass": estimate.mass}

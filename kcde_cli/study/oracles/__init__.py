@@ -1,0 +1,1 @@
+"""Bandwidths chosen with the true model in hand: yardsticks for the selectors."""

@@ -1,0 +1,145 @@
+"""The oracle of Tables 3.1 and 3.2: the bandwidths that minimise the true loss, (3.3) and (3.4)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+
+from kcde_cli.arrays import Floats, Rows
+from kcde_cli.conditional.ranges import Ranges
+from kcde_cli.conditional.selectors.base import Common
+from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.models.conditional import ConditionalModel
+from kcde_cli.numerics.chebyshev import Window
+from kcde_cli.numerics.search import Loss, finite_start, local_minima, polish, zoom
+from kcde_cli.study.aise import Aise
+from kcde_cli.study.oracles.base import Grid, Measures, Oracle, Pooled, Pooling
+
+_HALF = 0.45  # of a window, in log bandwidth
+_SIZES = (8, 16, 32)  # nodes on an axis, raised while the interpolant is not accurate
+_RESAMPLES = 400
+
+
+class GridAise(Oracle):
+    """Oracle: the bandwidths of least AISE, which needs the true density."""
+
+    name = "grid-aise"
+    common: Common = False
+    pooled: bool = Field(
+        default=True, description="one optimum of the mean over all samples, or each sample's own"
+    )
+
+    def pooling(self, model: ConditionalModel, kernel: ConditionalKernel, n: int) -> Pooling | None:
+        return _PooledAise(model, kernel, n, self.common) if self.pooled else None
+
+    def replicate(
+        self,
+        model: ConditionalModel,
+        kernel: ConditionalKernel,
+        rows: Rows,
+        rng: np.random.Generator,
+    ) -> Measures:
+        bounds = Ranges.of(rows[:, 0], rows[:, 1], kernel, self.common).bounds
+        loss, start = _loss(model, kernel, [rows]), _rough_optimum(model, kernel, rows, self.common)
+        if kernel.smooth:
+            best = np.exp(polish(loss, start, bounds)[0])
+        else:
+            spot = finite_start(loss, start, bounds)
+            best = np.exp(zoom(loss, [spot], bounds, 9, 2e-3 * spot.value)[0])
+        return Aise(model, rows).at(kernel, best[0], best[-1])
+
+
+def _loss(model: ConditionalModel, kernel: ConditionalKernel, samples: Sequence[Rows]) -> Loss:
+    """The mean AISE of the samples, in log bandwidths."""
+    losses = [Aise(model, rows) for rows in samples]
+
+    def mean(axes: Sequence[Floats]) -> Floats:
+        b = np.exp(axes[1]) if len(axes) == 2 else None
+        return np.asarray(np.mean([one.surface(kernel, np.exp(axes[0]), b) for one in losses], 0))
+
+    return mean
+
+
+def _rough_optimum(
+    model: ConditionalModel, kernel: ConditionalKernel, rows: Rows, common: bool
+) -> Floats:
+    """Scan the whole range on a few rows, and carry the result to all by the rate n^(−1/6)."""
+    few = rows[:100]
+    axes = Ranges.of(few[:, 0], few[:, 1], kernel, common).scan_axes(0.7)
+    best = local_minima(axes, _loss(model, kernel, [few])(axes), 1)[0].point
+    return np.asarray(best - np.log(len(rows) / len(few)) / 6)
+
+
+@dataclass(frozen=True)
+class _PooledAise(Pooling):
+    """Each sample gives its loss at Chebyshev nodes in log bandwidth, and the mean is interpolated.
+
+    A grid is (nodes on an axis, *the window's centre, *the bandwidths that count as infinite).
+    """
+
+    model: ConditionalModel
+    kernel: ConditionalKernel
+    n: int
+    common: bool
+
+    def first_grid(self) -> Grid:
+        rng = np.random.default_rng(self.n)
+        samples = [self.model.sample(self.n, rng) for _ in range(int(np.clip(400 // self.n, 1, 8)))]
+        bounds = Ranges.of(samples[0][:, 0], samples[0][:, 1], self.kernel, self.common).bounds
+        loss = _loss(self.model, self.kernel, samples)
+        centre = bounds.clip(_rough_optimum(self.model, self.kernel, samples[0], self.common))
+        for _ in range(20):
+            window = Window(centre - 1.5 * _HALF, centre + 1.5 * _HALF, 5)
+            previous, centre = centre, bounds.clip(window.minima(loss(window.axes())[None])[0][0])
+            if np.abs(centre - previous).max() < 1.4 * _HALF:
+                break
+        return (_SIZES[0], *centre.round(2).tolist(), *bounds.high.round(2).tolist())
+
+    def surface(self, rows: Rows, grid: Grid) -> Floats:
+        return _loss(self.model, self.kernel, [rows])(_window(grid).axes()).ravel()
+
+    def pool(self, grid: Grid, surfaces: Floats) -> Pooled | Grid:
+        window, (centre, infinite) = _window(grid), np.reshape(grid[1:], (2, -1))
+        surfaces = surfaces.reshape(-1, *window.sizes)
+        mean = surfaces.mean(axis=0)
+        (best,), (least,) = window.minima(mean[None])
+        # Moves are whole steps, so that runs with other m meet the same grids again.
+        steps = np.trunc((best - centre) / (0.8 * _HALF)) * ((best < infinite) | (best < centre))
+        if steps.any():
+            # Where the loss hardly depends on a bandwidth, its optimum may be far away.
+            spread = [np.ptp(mean, axis=axis).min() for axis in range(mean.ndim)]
+            steps *= np.where((np.array(spread) < 0.01 * least) & (steps > 0), 4, 1)
+            return (grid[0], *(centre + _HALF * steps).round(2).tolist(), *infinite.tolist())
+        accurate = window.error(mean) < least * (1e-4 if self.kernel.smooth else 4e-3)
+        if not accurate and grid[0] < _SIZES[-1]:
+            return (2 * grid[0], *grid[1:])
+        return _outcome(window, surfaces, interpolated=accurate or self.kernel.smooth)
+
+
+def _window(grid: Grid) -> Window:
+    centre = np.reshape(grid[1:], (2, -1))[0]
+    return Window(centre - _HALF, centre + _HALF, int(grid[0]))
+
+
+def _outcome(window: Window, surfaces: Floats, interpolated: bool) -> Pooled:
+    """The optimum of the mean surface, with standard errors from resampling the replications."""
+    m, flat = len(surfaces), surfaces.reshape(len(surfaces), -1)
+    rng = np.random.default_rng(m)
+    resampled = (np.bincount(rng.integers(m, size=m), minlength=m) for _ in range(_RESAMPLES))
+    means = np.array([flat.sum(axis=0), *(counts @ flat for counts in resampled)]) / m
+    if interpolated:
+        points, _ = window.minima(means.reshape(-1, *surfaces.shape[1:]))
+        losses = window.interpolate(surfaces, list(points[0][:, None])).ravel()
+    else:  # too rough to interpolate: the best node, whose loss is exact
+        nodes = np.stack(np.meshgrid(*window.axes(), indexing="ij"), axis=-1)
+        points = nodes.reshape(flat.shape[1], -1)[means.argmin(axis=1)]
+        losses = flat[:, means[0].argmin()]
+    bandwidths = np.exp(points[:, [0, -1]])
+    values = [*bandwidths[0].tolist(), float(losses.mean())]
+    spreads = np.append(bandwidths[1:].std(axis=0) * np.sqrt(m), losses.std())
+    errors = (spreads / np.sqrt(m - 1) if m > 1 else np.full(3, np.nan)).tolist()
+    return Pooled(
+        dict(zip(("a", "b", "ise"), zip(values, errors, strict=True), strict=True)),
+        [{"a": values[0], "b": values[1], "ise": loss} for loss in losses.tolist()],
+    )
