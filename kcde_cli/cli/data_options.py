@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kcde_cli import progress
-from kcde_cli.errors import InputError, unknown_name
+from kcde_cli.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,28 +81,25 @@ def build_selector(
     selectors: "Registry[Any]", name: str | None, options: Sequence[str], has_bandwidth: bool
 ) -> Any:
     """The named selector with NAME=VALUE options, or None. A value with commas is a list."""
-    from pydantic import ValidationError
+    from kcde_cli.study.config.options import build_part, typed
 
     if has_bandwidth:
         if name or options:
             raise InputError("--bandwidth leaves nothing to select; drop --selector and --option")
         return None
     name = name or "auto"
-    kind = type(selectors.resolve(name))
-    values: dict[str, Any] = {}
+    values = {}
     for option in options:
-        key, equals, value = (part.strip() for part in option.partition("="))
-        key = key.replace("-", "_")
+        key, equals, text = option.partition("=")
         if not equals:
             raise InputError(f"--option takes NAME=VALUE, not {option!r}")
-        if key not in kind.model_fields:
-            raise InputError(f"selector {name}: {unknown_name('option', key, kind.model_fields)}")
-        values[key] = value.strip("[]()").split(",") if "," in value else value
-    try:
-        return kind(**values)
-    except ValidationError as error:
-        problems = [": ".join([*map(str, item["loc"][:1]), item["msg"]]) for item in error.errors()]
-        raise InputError(f"selector {name}: {'; '.join(problems)}") from None
+        items = [typed(item.strip(" []()")) for item in text.split(",")]
+        values[key.strip().replace("-", "_")] = items if len(items) > 1 else items[0]
+    selector, problems = build_part(type(selectors.resolve(name)), values)
+    if problems:
+        told = [": ".join([*map(str, place[:1]), problem]) for place, problem in problems]
+        raise InputError(f"selector {name}: {'; '.join(told)}")
+    return selector
 
 
 def check_outputs(source: str, plot: Path | None, table: Path | None) -> None:

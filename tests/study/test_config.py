@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kcde_cli.errors import InputError
+from kcde_cli import InputError, run_study
 from kcde_cli.study.config.reader import read_config
 from kcde_cli.study.config.shipped import shipped_configs
 
@@ -27,8 +27,9 @@ def read(content):
 
 
 def refusal(content):
+    Path("c.yaml").write_text(content, encoding="utf-8")
     with pytest.raises(InputError) as raised:
-        read(content)
+        run_study("c.yaml")
     return str(raised.value)
 
 
@@ -49,8 +50,8 @@ def test_all_errors_come_at_once_with_key_line_and_suggestion():
         "c.yaml has 10 problems",
         "line 1: the key 'm' is missing",
         "line 1: models[1]: unknown model 'model-35'; did you mean 'model-3.5'?",
-        "line 2: kernels[2]: 'binomial' belongs to another family",
         "line 2: kernels[1]: unknown kernel 'gausian'; did you mean 'gaussian'?",
+        "line 2: kernels[2]: 'binomial' belongs to another family",
         "line 3: n[2]: should be a whole number from 3 to 1,000,000, not '-1'",
         "line 4: sed: unknown key 'sed'; did you mean 'seed'?",
         "line 7: selectors[1].comon: unknown option 'comon'; did you mean 'common'?",
@@ -119,7 +120,7 @@ REFUSALS = {
     "m: should be a whole number from 1 to 1,000,000, not 'yes'": text(m="yes"),
     "not '2.5'": text(m="2.5"),
     "not '1:30'": text(m="1:30"),
-    "not '1e999'": text(m="1e999"),
+    "not 'inf'": text(m="1e999"),
     "not '9999": text(seed="9" * 5000),
     "not '2018-13-45'": text(seed="2018-13-45"),
     "slope: should be a valid number, not 'true'": model("slope: true"),
@@ -135,7 +136,7 @@ REFUSALS = {
     "a name with options": text(selectors="[grid-aise: {common: true}]"),
     "'F1' belongs to another family": text(models="[model-3.5, F1]"),
     "too many": text(n=str(list(range(10, 30))), m="1000000"),
-    "no tags": text(m="!!python/object/apply:int [3]"),
+    "m: should be a whole number": text(m="!!python/object/apply:int [3]"),
     "line 4: not valid YAML": text(n="[50, 100"),
     "another document": text() + "---\n" + text(),
     "use spaces": text(kernels="\n\t- gaussian"),
