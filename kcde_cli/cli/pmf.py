@@ -75,7 +75,8 @@ def pmf(
       kcde pmf survey.csv --column answer --levels answer=no,maybe,yes --json
       kcde sample F1 -n 200 | kcde pmf - --selector local-bayes
     """
-    from kcde_cli.data.reading.counts import Request, read_counts
+    from kcde_cli.data.reading.counts import read_counts
+    from kcde_cli.data.reading.data_file import DataFile, naming
     from kcde_cli.discrete.api import fit_pmf
     from kcde_cli.discrete.registry import KERNELS, SELECTORS
     from kcde_cli.report.fit import pmf_summary
@@ -88,25 +89,27 @@ def pmf(
     if chooser and "normalise" in chooser.model_fields_set:
         raise InputError("the option normalise is for studies; here, --no-normalise sets it")
     codes = not all(smoother.ordered for smoother in smoothers)
-    request = Request(columns, frequency, raw, labels, dict(map(_levels, levels)), codes)
+    listed = dict(map(_levels, levels))
 
-    counts = read_counts(data, request, dialect)
-    data_options.show_notes(counts.notes)
-    declared = counts.rows.select_dtypes("category")
+    with naming(data):
+        file = DataFile(data, [*columns, *filter(None, [frequency])], dialect)
+        rows, frequencies = read_counts(file, columns, frequency, raw, labels, listed, codes)
+    data_options.show_notes(file.notes)
+    declared = rows.select_dtypes("category")
     with progress.shown("Fitting"):
         estimate = fit_pmf(
-            counts.rows,
+            rows,
             smoothers[0] if len(smoothers) == 1 else smoothers or None,
             chooser,
             bandwidths or None,
-            frequencies=counts.frequencies,
+            frequencies=frequencies,
             levels={name: column.cat.categories.tolist() for name, column in declared.items()},
             normalise=normalise,
             rng=seed,
         )
     cells = estimate.table()
     summary = pmf_summary.summarise(estimate, normalise)
-    summary["notes"] = [*counts.notes, *estimate.notes]
+    summary["notes"] = [*file.notes, *estimate.notes]
     data_options.show_notes(estimate.notes)
     if as_json:
         data_options.show_json(summary | pmf_summary.as_records(cells))

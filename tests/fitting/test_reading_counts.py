@@ -2,8 +2,8 @@
 
 import pytest
 
-from kcde_cli.data.reading.counts import Request, read_counts
-from kcde_cli.data.reading.data_file import Dialect
+from kcde_cli.data.reading.counts import read_counts
+from kcde_cli.data.reading.data_file import DataFile, Dialect
 from kcde_cli.errors import InputError
 
 TWO_WAY = "hair,eye,Freq\ndark,blue,3\nfair,blue,5\ndark,grey,2\nfair,grey,0\n"
@@ -11,13 +11,16 @@ TWO_WAY = "hair,eye,Freq\ndark,blue,3\nfair,blue,5\ndark,grey,2\nfair,grey,0\n"
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, missing=(), header_line=None, **request):
+    def read(
+        content, missing=(), header_line=None, columns=(), frequency=None, raw=False, labels=()
+    ):
         path = tmp_path / "data.csv"
         path.write_text(content, encoding="utf-8")
         dialect = Dialect(missing=missing, header_line=header_line)
-        counts = read_counts(str(path), Request(**request), dialect)
-        rows = counts.rows.astype(object).where(counts.rows.notna(), None).to_dict("list")
-        return rows, None if counts.frequencies is None else counts.frequencies.tolist()
+        file = DataFile(str(path), [*columns, *filter(None, [frequency])], dialect)
+        rows, seen = read_counts(file, columns, frequency, raw, labels, {}, codes=False)
+        rows = rows.astype(object).where(rows.notna(), None).to_dict("list")
+        return rows, None if seen is None else seen.tolist()
 
     return read
 

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,7 @@ from kcde_cli.errors import InputError
 _MISSING_LABELS = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL"}
 _MISSING_NUMBERS = {"", ".", "none", "-nan", "n.a.", *map(str.casefold, _MISSING_LABELS)}
 _OTHER_MARK = {".": ",", ",": "."}
+_SHOWN = 40  # characters of a cell in a message
 _SPACERS = " \xa0\u202f\u2009'’"  # these only ever group digits
 
 
@@ -27,16 +28,16 @@ def _number(mark: str) -> str:
 
 
 _NUMBER = {mark: re.compile(_number(mark)) for mark in ".,"}
-# A line that is a number with this decimal mark and not with the other, as 1.5 but not 1.500.
-_PROOF = {
-    mark: re.compile(rf"^(?={_number(mark)}$)(?!{_number(other)}$).*", re.MULTILINE)
-    for mark, other in _OTHER_MARK.items()
-}
-_GROUPED = re.compile(r"\d[.,]\d{3}[.,]\d")
+_AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}")  # as 1,234
+_GROUPED = re.compile(r"\d[.,]\d{3}[.,]\d")  # as 1,234.5 or 1,234,567
+# An observation hardly ever equals the sum of this many others of one sign by chance.
+_ROWS_ABOVE_TOTAL = 10
+_FOOT_ROWS = 3  # a total may have a mean or a note below it
+_TOTAL_ROUNDING = 1e-5  # relative
 
 
 @dataclass(frozen=True)
-class Column:
+class TextColumn:
     """A column's text, with the line of each cell."""
 
     name: str
@@ -45,8 +46,7 @@ class Column:
 
     def error(self, row: int, problem: str) -> InputError:
         """An error that names the line, the column and the cell."""
-        cell = self.cells[row]
-        shown = cell if len(cell) <= 40 else cell[:40] + "..."
+        shown = self.cells[row][:_SHOWN]
         return InputError(f"line {self.lines[row]}, column {self.name!r}: {shown!r} {problem}")
 
 
@@ -55,48 +55,41 @@ def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
 
 
-def _is_missing_number(cell: str) -> bool:
-    return cell.casefold() in _MISSING_NUMBERS
-
-
 def mostly_numbers(cells: Sequence[str]) -> bool:
     """Whether most of the cells that hold something are numbers."""
-    present = [cell for cell in cells if not _is_missing_number(cell)]
+    present = [cell for cell in cells if cell.casefold() not in _MISSING_NUMBERS]
     return 2 * sum(map(is_number, present)) > len(present)
 
 
-def decimal_mark_of(cells: Sequence[str]) -> str | None:
-    """The decimal mark that these cells prove, if they prove one and only one."""
-    text = "\n".join(cells)
-    proven = [mark for mark in ".," if mark in text and _PROOF[mark].search(text)]
-    if not proven and _GROUPED.search(text):  # as in 1,234,567
-        proven = [mark for mark in ".," if _PROOF[mark].search(text)]
-    return proven[0] if len(proven) == 1 else None
+def proven_marks(cells: Iterable[str]) -> Iterator[str]:
+    """The decimal mark of each cell that is a number with one mark only, as 1.5 but not 1.500."""
+    for cell in cells:
+        point, comma = (_NUMBER[mark].fullmatch(cell) for mark in ".,")
+        if bool(point) != bool(comma):
+            yield "." if point else ","
 
 
 def read_numbers(
-    column: Column, stated_mark: str | None, usual_mark: str | None, missing: Sequence[str]
+    column: TextColumn, stated_mark: str | None, usual_mark: str | None, missing: Sequence[str]
 ) -> pd.Series:
     """Floats by line, NaN where a value is missing.
 
     The decimal mark is the stated one, else the one that the column proves, else the file's usual
     one. The other mark groups thousands only where that is stated, or shown as in 1,234.5.
     """
-    cells = column.cells
-    if missing:
-        cells = ["" if cell in missing else cell for cell in cells]
+    cells = ["" if cell in missing else cell for cell in column.cells] if missing else column.cells
     text = "\n".join(cells)
-    mark = stated_mark or decimal_mark_of(cells) or usual_mark
-    doubtful = ".," if mark is None else _OTHER_MARK[mark]
-    if not stated_mark and any(sign in text for sign in doubtful):
-        _refuse_doubtful(column, cells, doubtful, mark is not None and bool(_GROUPED.search(text)))
+    mark = stated_mark or usual_mark
+    if not stated_mark and any(sign != mark and sign in text for sign in ".,"):
+        mark = next(proven_marks(cells), mark)
+        if not _GROUPED.search(text):
+            _refuse_ambiguous(column, cells, mark)
     mark = mark or "."
 
+    plain = str.maketrans(mark + "−", ".-", _OTHER_MARK[mark] + _SPACERS)
     unusual = _OTHER_MARK[mark] + _SPACERS + "−_"  # float() would take 1_000
     if any(sign in text for sign in unusual):
-        plain = str.maketrans(mark + "−", ".-", _OTHER_MARK[mark] + _SPACERS)
-        matches = _NUMBER[mark].fullmatch
-        spelt = [cell.translate(plain) if matches(cell) else "" for cell in cells]
+        spelt = [cell.translate(plain) if _NUMBER[mark].fullmatch(cell) else "" for cell in cells]
     else:
         spelt = cells if mark == "." else [cell.replace(",", ".") for cell in cells]
     values = np.fromiter(map(_float_or_nan, spelt), float, len(spelt))
@@ -105,8 +98,8 @@ def read_numbers(
         if np.isinf(values[row]):
             raise column.error(row, "is not a finite number")
         if is_number(cells[row]):
-            raise column.error(row, f"is not a number with the decimal mark {mark!r}")
-        if not _is_missing_number(cells[row]):
+            raise column.error(row, f"has another decimal mark than {mark!r}")
+        if cells[row].casefold() not in _MISSING_NUMBERS:
             raise column.error(
                 row, "is not a number. Mend it, or name it with --missing if it means no value"
             )
@@ -118,33 +111,26 @@ def read_numbers(
     return pd.Series(values, index=column.lines, name=column.name)
 
 
-def _refuse_total(column: Column, values: Floats) -> None:
-    """Raise at a spreadsheet's sum at the foot of a column.
-
-    An observation hardly ever equals the sum of ten or more others of one sign by chance.
-    """
-    for row in range(max(len(values) - 3, 0), len(values)):
+def _refuse_total(column: TextColumn, values: Floats) -> None:
+    """Raise at a spreadsheet's sum at the foot of a column."""
+    for row in range(max(len(values) - _FOOT_ROWS, 0), len(values)):
         signs = np.sign(values[:row])
-        is_sum = math.isclose(values[row], values[:row].sum(), rel_tol=1e-5)
-        if is_sum and abs(signs.sum()) == np.count_nonzero(signs) >= 10:
+        is_sum = math.isclose(values[row], values[:row].sum(), rel_tol=_TOTAL_ROUNDING)
+        if is_sum and abs(signs.sum()) == np.count_nonzero(signs) >= _ROWS_ABOVE_TOTAL:
             raise column.error(
                 row, "is the sum of the rows above. Delete its line, or move it up if it is data"
             )
 
 
-def _refuse_doubtful(column: Column, cells: list[str], signs: str, groups: bool) -> None:
-    """Raise at the first number whose point or comma could be read in two ways."""
+def _refuse_ambiguous(column: TextColumn, cells: list[str], mark: str | None) -> None:
+    """Raise at the first number such as 1,234 whose sign is not known to be the decimal mark."""
     for row, cell in enumerate(cells):
-        if not any(sign in cell for sign in signs) or not is_number(cell):
-            continue
-        if decimal_mark_of([cell]) is None and not groups:
+        if (found := _AMBIGUOUS.fullmatch(cell)) and found[1] != mark:
             raise column.error(
                 row,
-                f"could be {cell.replace(',', '.')} or {re.sub('[.,]', '', cell)}. "
+                f"could be {cell.replace(',', '.')} or {cell.replace(found[1], '')}. "
                 "State the decimal mark with --decimal point or --decimal comma",
             )
-        if not groups:
-            raise column.error(row, "has another decimal mark than other numbers of its column")
 
 
 def _float_or_nan(cell: str) -> float:
@@ -159,7 +145,7 @@ def clean_label(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def read_labels(column: Column, missing: Sequence[str], exact: bool) -> pd.Series:
+def read_labels(column: TextColumn, missing: Sequence[str], exact: bool) -> pd.Series:
     """Labels by line, None where missing. Stated words for missing replace the usual ones.
 
     Unless `exact`, two labels that look like one category typed in two ways are an error.

@@ -2,75 +2,69 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from kcde_cli.data.reading.cells import Column, clean_label, is_number, mostly_numbers, read_labels
-from kcde_cli.data.reading.data_file import DataFile, Dialect, naming
+from kcde_cli.data.reading.cells import (
+    TextColumn,
+    clean_label,
+    is_number,
+    mostly_numbers,
+    read_labels,
+)
+from kcde_cli.data.reading.data_file import DataFile
 from kcde_cli.data.reading.frequencies import evident_frequency, name_row_labels, read_frequencies
 from kcde_cli.data.reading.layout import folded
 from kcde_cli.errors import InputError
 
 _ROW_LABEL = re.compile(r"id|.*[_ .]id|index|rows?|rownames|obs|unnamed: 0")
-_NUMBERS = re.compile(r"\d+")
+_SAMPLED_CELLS = 2000  # enough to tell a column of numbers from one of labels
+_LARGEST_COUNT = 2**53  # floats hold every whole number up to this
 
 
-@dataclass(frozen=True)
-class Request:
-    """What the user says of the columns."""
+def read_counts(
+    file: DataFile,
+    columns: Sequence[str],
+    frequency: str | None,
+    raw: bool,
+    labels: Sequence[str],
+    levels: Mapping[str, Sequence[str]],
+    codes: bool,
+) -> tuple[pd.DataFrame, pd.Series | None]:
+    """The rows by line, and their frequencies if the file is a table of them.
 
-    columns: Sequence[str] = ()  # by default, all
-    frequency: str | None = None
-    raw: bool = False  # no column holds frequencies
-    labels: Sequence[str] = ()  # columns to take as text, exactly as written
-    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by column
-    codes: bool = False  # numbers may be codes of categories, and so need not be counts
+    The arguments are the options of `kcde pmf`. With `codes`, numbers may be codes of categories,
+    and so need not be counts.
+    """
+    name_row_labels(file)
+    chosen = [file.place(name) for name in columns]
+    exact = [file.place(name) for name in labels]
+    declared = {file.place(name): listed for name, listed in levels.items()}
+    counted = file.place(frequency) if frequency else None
+    if counted is None and not raw:
+        counted = evident_frequency(file, _variables(file), chosen)
+    places = [place for place in chosen or _variables(file) if place != counted]
+    names = [file.layout.names[place] for place in places]
+    if not places:
+        raise InputError("no column is left to estimate; name one with --column")
+    if len(set(names)) < len(names):
+        raise InputError(f"column {max(names, key=names.count)!r} is there twice")
 
-
-@dataclass(frozen=True)
-class Counts:
-    """Rows by line: numbers or labels, which may be missing."""
-
-    rows: pd.DataFrame
-    frequencies: pd.Series | None
-    notes: list[str]
-
-
-def read_counts(source: str, request: Request, dialect: Dialect) -> Counts:
-    """Read the columns of `kcde pmf`, and the frequencies if the file is a table of them."""
-    with naming(source):
-        stated = [request.frequency] if request.frequency else []
-        file = DataFile(source, [*request.columns, *stated], dialect)
-        name_row_labels(file)
-        chosen = [file.place(name) for name in request.columns]
-        exact = [file.place(name) for name in request.labels]
-        levels = {file.place(name): listed for name, listed in request.levels.items()}
-        frequency = file.place(request.frequency) if request.frequency else None
-        if frequency is None and not request.raw:
-            frequency = evident_frequency(file, _variables(file), chosen)
-        places = [place for place in chosen or _variables(file) if place != frequency]
-        names = [file.layout.names[place] for place in places]
-        if not places:
-            raise InputError("no column is left to estimate; name one with --column")
-        if len(set(names)) < len(names):
-            raise InputError(f"column {max(names, key=names.count)!r} is there twice")
-
-        columns = file.columns(places if frequency is None else [*places, frequency])
-        frequencies = None if frequency is None else read_frequencies(file, columns.pop(), columns)
-        if not (chosen or stated) and dialect.header_line is None:
-            _refuse_data_as_names(file, columns)
-        values = [
-            _values(file, column, place in exact, levels.get(place), request.codes)
-            for place, column in zip(places, columns, strict=True)
-        ]
-        if not chosen:
-            unused = set(range(len(file.layout.names))) - {*places, frequency}
-            for name in filter(None, (file.layout.names[place] for place in sorted(unused))):
-                file.notes.append(f"column {name!r} only names the rows, and was left out")
-            values = _varying(values, file.notes)
-        return Counts(pd.concat(values, axis=1), frequencies, file.notes)
+    texts = file.columns(places if counted is None else [*places, counted])
+    frequencies = None if counted is None else read_frequencies(file, texts.pop(), texts)
+    if not (chosen or frequency) and file.dialect.header_line is None:
+        _refuse_data_as_names(file, texts)
+    values = [
+        _values(file, column, place in exact, declared.get(place, ()), codes)
+        for place, column in zip(places, texts, strict=True)
+    ]
+    if not chosen:
+        unused = set(range(len(file.layout.names))) - {*places, counted}
+        for name in filter(None, (file.layout.names[place] for place in sorted(unused))):
+            file.notes.append(f"column {name!r} only names the rows, and was left out")
+        values = _varying(values, file.notes)
+    return pd.concat(values, axis=1), frequencies
 
 
 def _variables(file: DataFile) -> list[int]:
@@ -97,23 +91,23 @@ def _varying(columns: list[pd.Series], notes: list[str]) -> list[pd.Series]:
 
 
 def _values(
-    file: DataFile, column: Column, exact: bool, levels: Sequence[str] | None, codes: bool
+    file: DataFile, column: TextColumn, exact: bool, levels: Sequence[str], codes: bool
 ) -> pd.Series:
     """Counts or codes as numbers, other columns as labels; with `levels`, as a categorical."""
-    spread = column.cells[:: 1 + len(column.cells) // 2000]
+    spread = column.cells[:: 1 + len(column.cells) // _SAMPLED_CELLS]
     present = [cell for cell in spread if cell not in file.dialect.missing]
-    known: list[Any] = [clean_label(level) for level in levels or ()]
+    known: list[Any] = [clean_label(level) for level in levels]
     if exact or not mostly_numbers(present) or not all(level.isdecimal() for level in known):
         values = read_labels(column, file.dialect.missing, exact or bool(known))
-        if exact and not known:  # "2" before "10"
-            known = sorted(values.dropna().unique(), key=lambda label: _NUMBERS.sub(_padded, label))
+        if exact and not known:
+            known = sorted(values.dropna().unique(), key=_natural_order)
     else:
         try:
             values = file.numbers(column)
         except InputError as error:
             raise InputError(f"{error}. For categories, add --labels COL") from None
         known = [int(level) for level in known]
-        no_count = ((values < 0) | (values % 1 > 0) | (values > 2**53)).to_numpy()
+        no_count = ((values < 0) | (values % 1 > 0) | (values > _LARGEST_COUNT)).to_numpy()
         if not no_count.any():
             values = values.astype("Int64")
         elif not codes:
@@ -131,11 +125,12 @@ def _values(
     return values.astype(pd.CategoricalDtype(known))
 
 
-def _padded(digits: re.Match[str]) -> str:
-    return digits[0].zfill(20)
+def _natural_order(label: str) -> str:
+    """A sort key that puts "2" before "10", by padding each number with zeros."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(len(str(_LARGEST_COUNT))), label)
 
 
-def _refuse_data_as_names(file: DataFile, columns: list[Column]) -> None:
+def _refuse_data_as_names(file: DataFile, columns: list[TextColumn]) -> None:
     """A first row is no header if each of its cells is a number or comes again below it."""
     worded = [column for column in columns if not is_number(column.name)]
     if worded and all(column.name in column.cells for column in worded):

@@ -1,6 +1,5 @@
 """Reads a user's table, from a file or standard input, as people and spreadsheets save it."""
 
-import csv
 import io
 import re
 import sys
@@ -13,14 +12,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kcde_cli.data.reading.cells import Column, decimal_mark_of, read_numbers
-from kcde_cli.data.reading.layout import find_layout, folded, is_remark
+from kcde_cli.data.reading.cells import TextColumn, proven_marks, read_numbers
+from kcde_cli.data.reading.layout import filled_width, find_layout, folded, is_comment, split_rows
 from kcde_cli.data.reading.text import NOT_TEXT, decoded
 from kcde_cli.errors import InputError, unknown_name
 
 MAX_BYTES = 500_000_000
 MAX_ROWS = 2_000_000
-_PREVIEW_LINES = 500
+_PREVIEW_LINES = 500  # the layout is found from these
+_EXCEL_HINT = re.compile(r'"?sep=(.)"? *(?=[\r\n])', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,12 @@ class DataFile:
 
     def __init__(self, source: str, wanted: Sequence[str], dialect: Dialect) -> None:
         self.dialect = dialect
-        self._text = _read_text(source)
+        self._text, separator = _read_text(source), dialect.separator
+        if hint := _EXCEL_HINT.match(self._text):
+            self._text, separator = self._text[hint.end() :], separator or hint[1]
         head = list(islice(_lines(self._text), _PREVIEW_LINES + (dialect.header_line or 0)))
-        self.layout = find_layout(head, wanted, dialect.separator, dialect.header_line)
+        self.layout = find_layout(head, wanted, separator, dialect.header_line)
         self.notes: list[str] = []
-        self._comments: list[int] = []
         if any(line.strip() for line in head[: max(self.layout.header_line - 1, 0)]):
             self.notes.append(
                 f"the columns' names are on line {self.layout.header_line}; "
@@ -64,7 +65,7 @@ class DataFile:
             raise InputError(problem + (f" (the header is line {line})" if line else ""))
         return places[0]
 
-    def columns(self, places: Sequence[int]) -> list[Column]:
+    def columns(self, places: Sequence[int]) -> list[TextColumn]:
         """The cells of these columns, in every row that is not blank."""
         cells: list[list[str]] = [[] for _ in places]
         keepers = [(kept.append, place) for kept, place in zip(cells, places, strict=True)]
@@ -77,67 +78,50 @@ class DataFile:
             raise InputError(f"more than {MAX_ROWS:,} rows, which is the limit; fit a sample")
         if not lines:
             raise InputError(f"no data below the header on line {self.layout.header_line}")
-        if self._comments:
-            count, first = len(self._comments), self._comments[0]
-            self.notes.append(f"comment lines skipped: {count:,}, from line {first}")
         index = pd.Index(np.array(lines), name="line")
         return [
-            Column(self.layout.names[place], kept, index)
+            TextColumn(self.layout.names[place], kept, index)
             for kept, place in zip(cells, places, strict=True)
         ]
 
-    def numbers(self, column: Column) -> pd.Series:
+    def numbers(self, column: TextColumn) -> pd.Series:
         """A column as floats by line, NaN where a value is missing."""
-        usual_mark = decimal_mark_of([cell for row in self.layout.preview for cell in row])
-        if usual_mark is None and self.layout.separator != ";":
-            usual_mark = "."
-        return read_numbers(column, self.dialect.decimal, usual_mark, self.dialect.missing)
+        marks = set(proven_marks(cell for row in self.layout.preview for cell in row))
+        usual = marks.pop() if len(marks) == 1 else None if self.layout.separator == ";" else "."
+        return read_numbers(column, self.dialect.decimal, usual, self.dialect.missing)
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each data row with its first line, at least as wide as the header."""
-        separator, width = self.layout.separator, len(self.layout.names)
-        skipped = self.layout.lines_before_data
-        # Only the strict reader notices a stray quote, but it allows no space after a closing one.
-        text = re.sub(rf'" +(?=[{re.escape(separator.strip(" "))}\r\n]|\Z)', '"', self._text)
-        reader = csv.reader(
-            islice(_lines(text), skipped, None),
-            delimiter=separator,
-            skipinitialspace=True,
-            strict=True,
-        )
-        line = skipped + 1
-        try:
-            for row in reader:
-                ordinary = len(row) == width and row[0][:1] not in "#`\t\xa0"  # nor empty
-                if ordinary or self._is_data(row, line):
-                    yield line, row if ordinary else row + [""] * (width - len(row))
-                line = skipped + reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(
-                f"line {line} has a quote that is not closed where its cell ends, "
-                f"or a cell of enormous length ({error})"
-            ) from None
+        header, width = self.layout.header_line, len(self.layout.names)
+        comments = []
+        for line, last, row in split_rows(_lines(self._text), self.layout.separator):
+            # Most rows pass this quick test. An empty first cell does not.
+            if len(row) == width and line == last > header and row[0][:1] not in "#`\t\xa0":
+                yield line, row
+            elif line > header and filled_width(row):
+                if is_comment(row):
+                    comments.append(line)
+                else:
+                    self._check_row(row, line)
+                    yield line, row + [""] * (width - len(row))
+        if comments:
+            self.notes.append(f"comment lines skipped: {len(comments):,}, from line {comments[0]}")
 
-    def _is_data(self, row: list[str], line: int) -> bool:
-        """False for a blank row or a comment. A row that does not fit the header is an error."""
-        separator, names = self.layout.separator, self.layout.names
-        if not "".join(row).strip():
-            return False
-        if is_remark(row) or (separator == " " and row[0] == "#"):
-            self._comments.append(line)
-            return False
-        filled = max(place for place, cell in enumerate(row) if cell.strip()) + 1
+    def _check_row(self, row: list[str], line: int) -> None:
+        """Raise if a row does not fit the header, or if an open quote has taken in other rows."""
+        separator, names, filled = self.layout.separator, self.layout.names, filled_width(row)
+        others = separator.join(row).splitlines()[1:]
+        if any(other.count(separator) >= len(names) - 1 for other in others):
+            raise InputError(f"line {line} has a quote that is not closed where its cell ends")
         # Between spaces, an empty cell leaves no trace of its place.
         is_short = separator == " " and any(names[filled:])
         # A separator at the end of each line leaves an unnamed column, where a cell could spill.
         if is_short or (len(row) > len(names) and not any(names[filled - 1 :])):
             hint = ". Does a number or a text hold a comma without quotes around it?"
-            cells = filled if is_short else len(row)
             raise InputError(
-                f"line {line} has {cells} cells, but the table has {len(names)} columns"
-                + (hint if separator == "," else "")
+                f"line {line} has {filled if is_short else len(row)} cells, but the table has "
+                f"{len(names)} columns{hint if separator == ',' else ''}"
             )
-        return True
 
 
 @contextmanager

@@ -1,12 +1,11 @@
 """Tells a frequency table from raw rows, and reads its frequencies."""
 
 import re
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from kcde_cli.data.reading.cells import Column, is_number, mostly_numbers
+from kcde_cli.data.reading.cells import TextColumn, mostly_numbers
 from kcde_cli.data.reading.data_file import DataFile
 from kcde_cli.data.reading.layout import folded
 from kcde_cli.errors import InputError
@@ -40,11 +39,8 @@ def evident_frequency(file: DataFile, variables: list[int], chosen: list[int]) -
     if not keys or chosen == [place]:
         return None
 
-    def cells(places: list[int]) -> list[tuple[str, ...]]:
-        return [tuple(row[key] for key in places) for row in rows]
-
     def listed_once(places: list[int]) -> bool:
-        return len(set(cells(places))) == len(rows)
+        return len({tuple(row[key] for key in places) for row in rows}) == len(rows)
 
     if named and listed_once(keys) and not unnamed_keys:
         if sure or not chosen or set(chosen) == set(keys):
@@ -54,14 +50,9 @@ def evident_frequency(file: DataFile, variables: list[int], chosen: list[int]) -
             )
             return place
     elif not sure:
-        # Without a telling name, a table shows in cells that are text, or that follow in order.
-        text = [key for key in keys if key not in numeric]
-        if not any(
-            listed_once(group)
-            and (group is text or _is_enumeration(cells(group)))
-            and set(group) & set(chosen or group)
-            for group in (text, keys, keys[:1])
-        ):
+        # Without a telling name, a table shows in cells that are text, or that count upwards.
+        tabulated = [k for k in keys if k not in numeric or _counts_up([row[k] for row in rows])]
+        if not (listed_once(tabulated) and set(tabulated) & set(chosen or keys)):
             return None
     raise InputError(
         f"this may be a frequency table. Give --frequency {names[place]!r} if that column counts "
@@ -70,21 +61,13 @@ def evident_frequency(file: DataFile, variables: list[int], chosen: list[int]) -
     )
 
 
-def _is_enumeration(cells: list[tuple[str, ...]]) -> bool:
-    """Whether the rows tabulate: most differ from the one above by one label or one unit."""
-
-    def distance(above: str, below: str) -> float:
-        if is_number(above) and is_number(below):
-            whole = [cell.removesuffix(".0") for cell in (above, below)]
-            counts = all(cell.isdecimal() and len(cell) < 16 for cell in whole)
-            return abs(int(whole[0]) - int(whole[1])) if counts else 2
-        return above != below
-
-    steps = [sum(map(distance, *pair)) for pair in pairwise(cells)]
-    return len(steps) > 0 and 2 * steps.count(1) >= len(steps)
+def _counts_up(cells: list[str]) -> bool:
+    """Whether at least half of the changes down a column are steps of 1."""
+    steps = pd.to_numeric(pd.Series(cells), errors="coerce").diff()
+    return bool((steps == 1).any() and 2 * (steps == 1).sum() >= (steps[1:] != 0).sum())
 
 
-def read_frequencies(file: DataFile, column: Column, keys: list[Column]) -> pd.Series:
+def read_frequencies(file: DataFile, column: TextColumn, keys: list[TextColumn]) -> pd.Series:
     """How often each row was seen. A row of totals would count everything twice."""
     values = file.numbers(column)
     for row in np.flatnonzero((values < 0) | (values % 1 > 0))[:1]:
