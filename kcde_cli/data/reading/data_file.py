@@ -13,7 +13,14 @@ import numpy as np
 import pandas as pd
 
 from kcde_cli.data.reading.cells import TextColumn, proven_marks, read_numbers
-from kcde_cli.data.reading.layout import filled_width, find_layout, folded, is_comment, split_rows
+from kcde_cli.data.reading.layout import (
+    filled_width,
+    find_layout,
+    folded,
+    is_comment,
+    is_numeric,
+    split_rows,
+)
 from kcde_cli.data.reading.text import NOT_TEXT, decoded
 from kcde_cli.errors import InputError, unknown_name
 
@@ -110,8 +117,7 @@ class DataFile:
     def _check_row(self, row: list[str], line: int) -> None:
         """Raise if a row does not fit the header, or if an open quote has taken in other rows."""
         separator, names, filled = self.layout.separator, self.layout.names, filled_width(row)
-        others = separator.join(row).splitlines()[1:]
-        if any(other.count(separator) >= len(names) - 1 for other in others):
+        if _spans_rows(row, separator, len(names)):
             raise InputError(f"line {line} has a quote that is not closed where its cell ends")
         # Between spaces, an empty cell leaves no trace of its place.
         is_short = separator == " " and any(names[filled:])
@@ -144,6 +150,17 @@ def read_pairs(
             raise InputError(f"--x and --y are the same column, {x!r}")
         first, second = map(file.numbers, file.columns(places))
         return first, second, file.notes
+
+
+def _spans_rows(row: list[str], separator: str, width: int) -> bool:
+    """Whether, without its quotes, a row would be several whole rows with numbers alike."""
+    first, *others = (line.split(separator) for line in re.split("[\r\n]", separator.join(row)))
+    numeric = [place for place, cell in enumerate(first[:width]) if is_numeric(cell)]
+    return len(first) >= width and any(
+        not numeric or any(is_numeric(other[place]) for place in numeric)
+        for other in others
+        if len(other) >= width
+    )
 
 
 def _read_text(source: str) -> str:
