@@ -8,26 +8,27 @@ import numpy as np
 from kcde_cli.arrays import Floats, Ints
 from kcde_cli.discrete.estimate import Estimate
 from kcde_cli.discrete.sums import grid_cost
-from kcde_cli.discrete.table import Table
+from kcde_cli.discrete.table import CellTable
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.support import cell_sizes
 
-MAX_LISTED = 500_000
-MAX_REGION = 2_000_000
+MAX_LISTED = 500_000  # cells of a table
+MAX_REGION = 2_000_000  # cells of a highest-probability region
 # Counts below this share of their margin's peak are listed only if observed. The second share
 # applies where the first makes the table too long.
 VISIBLE = (1e-4, 3e-3)
 LOWEST_MODE = 0.05  # of the highest
-_LISTING_WORK = 3e8  # elementwise operations
+_LISTING_WORK = 3e8  # elementwise operations: about a second
+_ROUNDING = 1e-13  # a cumulative probability this close to a level has reached it
 
 
 def worth_listing(
-    estimate: Estimate, observed: Table, ordered: Sequence[bool]
+    estimate: Estimate, observed: CellTable, ordered: Sequence[bool]
 ) -> tuple[Ints, bool]:
     """Cells (d × P) for a table, and whether they are all the visible ones."""
     margins = [estimate.marginal([j]).grid() for j in range(len(estimate.supports))]
     for visible in VISIBLE:
-        floors = visible * np.array([margin.max() for margin in margins]) * ordered  # every level
+        floors = visible * np.array([margin.max() for margin in margins]) * ordered  # 0 for levels
         runs = [np.flatnonzero(m >= floor) for m, floor in zip(margins, floors, strict=True)]
         columns = list(zip(estimate.supports, runs, observed.values, strict=True))
         if prod(int(support.widths[r].sum()) for support, r, _ in columns) <= MAX_LISTED:
@@ -46,15 +47,14 @@ def quantile(margin: Estimate, p: Floats) -> Ints:
     [support], values = margin.supports, margin.grid()
     masses = values * support.widths
     running = masses.cumsum()
-    # The slack keeps rounding from stepping past a count where the CDF equals p.
-    wanted = np.maximum(p - 1e-13, 1e-13) * running[-1]
+    wanted = np.maximum(p - _ROUNDING, _ROUNDING) * running[-1]
     runs = running.searchsorted(wanted)
     steps = np.ceil((wanted - running[runs] + masses[runs]) / values[runs]).astype(np.int64)
     return np.asarray(support.starts[runs] + np.clip(steps, 1, support.widths[runs]) - 1)[()]
 
 
 def modes(estimate: Estimate, ordered: Sequence[bool]) -> Ints:
-    """Cells that no neighbour exceeds. Counts neighbour those within 1; levels, all the others."""
+    """Cells that no neighbour exceeds. A count's neighbours are ±1; a level's are all others."""
     estimate = estimate.trimmed()
     values = estimate.grid()
     highest, lowest = _around(values, ordered), -_around(-values, ordered)
@@ -85,13 +85,13 @@ def highest(estimate: Estimate, share: float) -> Ints:
     widths = cell_sizes(estimate.supports)
     order = np.argsort(-values, axis=None, kind="stable")
     running = (values * widths).ravel()[order].cumsum()
-    wanted = (share - 1e-13) * running[-1]
+    wanted = (share - _ROUNDING) * running[-1]
     order = order[: running.searchsorted(wanted) + 1]
     if widths.ravel()[order].sum() > MAX_REGION:
         raise InputError(f"this region has more than {MAX_REGION:,} cells; take fewer columns")
     runs = np.array(np.unravel_index(order, values.shape))
     cells = np.empty_like(runs)
-    for j, support in enumerate(estimate.supports):  # open each run into its counts
+    for j, support in enumerate(estimate.supports):  # list the counts in each run
         repeats, counts = support.widths[runs[j]], support.counts(runs[j])
         runs, cells = runs.repeat(repeats, axis=1), cells.repeat(repeats, axis=1)
         cells[j] = counts

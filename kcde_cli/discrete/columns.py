@@ -1,42 +1,51 @@
-"""Users' rows as columns of whole numbers: counts as they are, categories by their codes."""
+"""From a user's rows to a Sample of counts and categories, with a kernel for each column."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from kcde_cli.arrays import Floats, Ints
-from kcde_cli.data.variable import MAX_COUNT
+from kcde_cli.arrays import Floats
+from kcde_cli.data.sample import Sample
+from kcde_cli.data.variable import MAX_COUNT, Variable
+from kcde_cli.discrete.registry import KERNELS
 from kcde_cli.errors import InputError, unknown_name
-from kcde_cli.kernels.discrete import Binomial, DirDU, DiscreteKernel
+from kcde_cli.kernels.discrete import DirDU, DiscreteKernel
 
+MIN_ROWS = 3
+MAX_COLUMNS = 50
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal"}
 
 
-@dataclass(frozen=True)
-class Column:
-    name: str
-    kernel: DiscreteKernel
-    levels: tuple[Any, ...] | None = None  # of categories, in the order of their codes
+def read_sample(
+    rows: Any, kernel: Any, frequencies: Any, levels: Any
+) -> tuple[Sample, list[DiscreteKernel]]:
+    """Check and encode these arguments of `fit_pmf`."""
+    frame = _as_frame(rows)
+    names = list(frame.columns)
+    weights = np.ones(len(frame)) if frequencies is None else _weights(frequencies, len(frame))
+    complete = frame.notna().all(axis=1).to_numpy() & ~np.isnan(weights)
+    if (n := weights[complete].sum()) < MIN_ROWS:
+        raise InputError(f"a fit needs at least {MIN_ROWS} complete rows, not {n:.0f}")
+    if not 1 <= (d := len(names)) <= MAX_COLUMNS:
+        raise InputError(f"a fit takes 1 to {MAX_COLUMNS} columns, not {d:,}")
+    choices = kernel if isinstance(kernel, list | tuple) else [kernel] * d
+    if len(choices) != d:
+        raise InputError(f"give one kernel, or one for each of the {d} columns, not {len(choices)}")
 
-    def encode(self, values: pd.Series) -> Ints:
-        """The code of each value; −1 for one that the column cannot hold."""
-        if self.levels is not None:
-            places, found = pd.factorize(values, use_na_sentinel=False)
-            codes = {level: code for code, level in enumerate(self.levels)}
-            return np.asarray(np.take([codes.get(value, -1) for value in found], places), np.int64)
-        numbers = _numbers(values)
-        return np.where(_is_count(numbers), numbers, -1).astype(np.int64)
-
-    def decode(self, codes: Ints) -> NDArray[Any]:
-        return codes if self.levels is None else np.asarray(pd.Series(self.levels))[codes]
+    declared, codes = _declared_levels(levels, names), np.full((d, len(frame)), np.nan)
+    read = []
+    for name, choice, column in zip(names, choices, codes, strict=True):
+        values = frame[name][complete]
+        read.append(_variable(values, choice, declared.get(name)))
+        column[complete] = _encode(read[-1][0], values)
+    variables, kernels = zip(*read, strict=True)
+    return Sample.of(variables, codes, weights), list(kernels)
 
 
-def as_frame(rows: Any) -> pd.DataFrame:
+def _as_frame(rows: Any) -> pd.DataFrame:
     """A table of the rows. Columns without names are called x1, x2, …"""
     if isinstance(rows, pd.Series):
         rows = rows.to_frame()
@@ -57,13 +66,13 @@ def _length(row: Any) -> int:
     return len(row) if isinstance(row, (list, tuple, np.ndarray)) else -1
 
 
-def as_frequencies(frequencies: Any, rows: int) -> Floats:
+def _weights(frequencies: Any, rows: int) -> Floats:
     """How often each row was seen; NaN where that is missing."""
     if np.shape(frequencies) != (rows,):
         raise InputError(f"give one frequency for each of the {rows} rows")
     given = pd.Series(frequencies)
-    numbers = _numbers(given)
-    wrong = ~_is_count(numbers) & given.notna().to_numpy()
+    numbers = Variable("frequency", "count").encode(given)
+    wrong = np.isnan(numbers) & given.notna().to_numpy()
     if wrong.any():
         raise InputError(f"a frequency must be a count (0, 1, 2, …), not {_first(given, wrong)!r}")
     if np.nansum(numbers) > MAX_COUNT:
@@ -71,7 +80,7 @@ def as_frequencies(frequencies: Any, rows: int) -> Floats:
     return numbers
 
 
-def declared_levels(levels: Any, names: Sequence[str]) -> dict[str, tuple[Any, ...]]:
+def _declared_levels(levels: Any, names: Sequence[str]) -> dict[str, tuple[Any, ...]]:
     """Check `levels=`: a mapping from columns' names, or the levels of the only column."""
     if levels is None:
         return {}
@@ -91,37 +100,43 @@ def declared_levels(levels: Any, names: Sequence[str]) -> dict[str, tuple[Any, .
     return declared
 
 
-def read_column(
-    values: pd.Series, kernel: DiscreteKernel | None, levels: tuple[Any, ...] | None
-) -> tuple[Column, Ints]:
-    """Decide whether a column holds counts or categories, and encode it. None is missing."""
+def _variable(
+    values: pd.Series, choice: Any, levels: tuple[Any, ...] | None
+) -> tuple[Variable, DiscreteKernel]:
+    """Decide whether a column holds counts or categories, and which kernel it gets."""
     name = str(values.name)
-    numeric = pd.api.types.infer_dtype(values) in _NUMERIC
-    kernel = kernel or (Binomial() if numeric and levels is None else DirDU())
+    numeric = pd.api.types.infer_dtype(values) in _NUMERIC and levels is None
+    default = "binomial" if numeric else "dirdu"
+    kernel = KERNELS.resolve(default if choice is None else choice)
     option = kernel.levels if isinstance(kernel, DirDU) else None
     if kernel.ordered and levels is not None:
         raise InputError(f"column {name!r} has levels, so it needs dirdu, not {kernel.name}")
-    if kernel.ordered or (numeric and levels is None and option not in (None, "observed")):
-        column = Column(name, kernel)
+    if kernel.ordered or (numeric and option not in (None, "observed")):
+        return Variable(name, "count"), kernel
+    levels = _levels_seen(values) if levels is None else levels
+    if len(levels) < 2:
+        raise InputError(
+            f"column {name!r} has the one level {_first(values, values.notna())!r}; "
+            "declare all its levels, or leave it out"
+        )
+    if isinstance(option, int) and option != len(levels):
+        raise InputError(
+            f"column {name!r} has {len(levels)} levels, not {option}; declare them by name"
+        )
+    if isinstance(kernel, DirDU):
+        kernel = DirDU(levels=len(levels))
+    return Variable(name, "category", levels), kernel
+
+
+def _encode(variable: Variable, values: pd.Series) -> Floats:
+    """The codes of values of which none is missing."""
+    codes = variable.encode(values)
+    if (wrong := np.isnan(codes)).any():
         problem = "is not a count (0, 1, 2, … up to 1e15); for categories, use the kernel dirdu"
-    else:
-        levels = _levels_seen(values) if levels is None else levels
-        if len(levels) < 2:
-            raise InputError(
-                f"column {name!r} has the one level {_first(values, values.notna())!r}; "
-                "declare all its levels, or leave it out"
-            )
-        if isinstance(option, int) and option != len(levels):
-            raise InputError(
-                f"column {name!r} has {len(levels)} levels, not {option}; declare them by name"
-            )
-        if isinstance(kernel, DirDU):
-            kernel = DirDU(levels=len(levels))
-        column, problem = Column(name, kernel, levels), "is not among its declared levels"
-    codes = column.encode(values)
-    if (codes < 0).any():
-        raise InputError(f"column {name!r}: {_first(values, codes < 0)!r} {problem}")
-    return column, codes
+        if variable.levels is not None:
+            problem = "is not among its declared levels"
+        raise InputError(f"column {variable.name!r}: {_first(values, wrong)!r} {problem}")
+    return codes
 
 
 def _levels_seen(values: pd.Series) -> tuple[Any, ...]:
@@ -129,16 +144,6 @@ def _levels_seen(values: pd.Series) -> tuple[Any, ...]:
         return tuple(values.cat.categories.tolist())
     seen = values.drop_duplicates().tolist()
     return tuple(sorted(seen, key=lambda v: (0, v) if isinstance(v, Real) else (1, str(v))))
-
-
-def _numbers(values: pd.Series) -> Floats:
-    if values.dtype.kind in "mMc":  # dates and complex numbers would convert, wrongly
-        return np.full(len(values), np.nan)
-    return np.asarray(pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan))
-
-
-def _is_count(numbers: Floats) -> NDArray[np.bool_]:
-    return np.asarray((numbers >= 0) & (numbers <= MAX_COUNT) & (np.floor(numbers) == numbers))
 
 
 def _first(values: pd.Series, where: Any) -> Any:

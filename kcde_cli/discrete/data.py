@@ -1,25 +1,26 @@
 """A counted sample with a kernel for each column: what a selector is given."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from kcde_cli.arrays import Floats, Ints
+from kcde_cli.data.sample import Sample
 from kcde_cli.discrete.sums import Matrix, assemble
-from kcde_cli.discrete.table import Table
+from kcde_cli.discrete.table import CellTable
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.discrete import DiscreteKernel
 from kcde_cli.kernels.support import Support
 
 MAX_VALUES = 3_000  # distinct values in a column, as sums over pairs hold their square
-_TARGETS_IN_BLOCK = 128
+_TARGETS_IN_BLOCK = 128  # a few times the reach of the binomial kernel
 
 
 @dataclass(frozen=True)
-class Axis:
-    """One column's kernel between its targets (rows) and its observed values (columns)."""
+class ColumnKernel:
+    """One column's kernel, its observed values y, and the targets x that the kernel reaches."""
 
     kernel: DiscreteKernel
     support: Support
@@ -30,22 +31,18 @@ class Axis:
         first, last = self.kernel.reach(self.values)
         return slice(int(last.searchsorted(low)), int(first.searchsorted(high, side="right")))
 
-    def blocks(self) -> Iterator[tuple[slice, slice]]:
-        """Targets and the values that reach them, in blocks; the kernel is zero elsewhere."""
-        for start in range(0, len(self.support), _TARGETS_IN_BLOCK):
-            targets = slice(start, start + _TARGETS_IN_BLOCK)
-            yield targets, self.within_reach(*self.support.starts[targets][[0, -1]])
-
     def matrices(self, formula: Callable[[Ints, Ints], Floats]) -> list[Matrix]:
         """Tabulate formula(x, y), which returns a stack of arrays, as targets × values each."""
         x, y = self.support.starts[:, None], self.values
         if len(x) <= _TARGETS_IN_BLOCK or not self.kernel.ordered:
             return list(formula(x, y))
         pieces = []
-        for targets, values in self.blocks():
+        for start in range(0, len(x), _TARGETS_IN_BLOCK):
+            targets = slice(start, start + _TARGETS_IN_BLOCK)
+            values = self.within_reach(*x[targets, 0][[0, -1]])
             stack = formula(x[targets], y[values])
             rows, columns = np.nonzero(stack.any(axis=0))
-            pieces.append((stack[:, rows, columns], rows + targets.start, columns + values.start))
+            pieces.append((stack[:, rows, columns], rows + start, columns + values.start))
         stack, rows, columns = (np.concatenate(p, axis=-1) for p in zip(*pieces, strict=True))
         return [assemble(entries, rows, columns, (len(x), len(y))) for entries in stack]
 
@@ -56,31 +53,24 @@ class Axis:
 
 @dataclass(frozen=True)
 class Counts:
-    """n rows. `table.columns` holds the distinct ones, and `table.weights` their shares of n."""
+    """n observations. `table.columns` has the distinct rows, and `table.weights` their shares."""
 
-    table: Table
+    table: CellTable
     n: int
     kernels: tuple[DiscreteKernel, ...]
     names: tuple[str, ...]
 
     @classmethod
-    def of(
-        cls,
-        columns: Sequence[Ints] | Ints,
-        kernels: Sequence[DiscreteKernel],
-        names: Sequence[str],
-        frequencies: Floats | None = None,
-    ) -> "Counts":
-        table = Table.count(columns, frequencies)
-        n = int(table.weights.sum())
-        shares = Table(table.values, table.index, table.weights / n)
-        return cls(shares, n, tuple(kernels), tuple(names))
+    def of(cls, data: Sample, kernels: Sequence[DiscreteKernel]) -> "Counts":
+        table = CellTable.count(data.values.T.astype(np.int64), data.weights)
+        names = tuple(variable.name for variable in data.variables)
+        return cls(replace(table, weights=table.weights / data.n), data.n, tuple(kernels), names)
 
     def need_two_rows(self) -> None:
         if self.n < 2:
             raise InputError("cross-validation needs at least 2 rows")
 
-    def axis(self, j: int) -> Axis:
+    def axis(self, j: int) -> ColumnKernel:
         values, kernel = self.table.values[j], self.kernels[j]
         if len(values) > MAX_VALUES:
             raise InputError(
@@ -88,8 +78,8 @@ class Counts:
                 f"{kernel.name} kernel takes at most {MAX_VALUES:,}; "
                 + ("the selector 'auto' has no such limit" if kernel.ordered else "group some")
             )
-        return Axis(*kernel.for_column(values), values)
+        return ColumnKernel(*kernel.for_column(values), values)
 
     @cached_property
-    def axes(self) -> tuple[Axis, ...]:
+    def axes(self) -> tuple[ColumnKernel, ...]:
         return tuple(map(self.axis, range(len(self.kernels))))

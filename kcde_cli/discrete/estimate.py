@@ -1,4 +1,4 @@
-"""An estimate as a sum of product kernels, from which everything follows without a full grid."""
+"""An estimate as a sum of product kernels, whose margins, CDF and draws need no full grid."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,64 +8,54 @@ from math import prod
 import numpy as np
 
 from kcde_cli.arrays import Floats, Ints
-from kcde_cli.discrete.data import Counts
 from kcde_cli.discrete.sums import (
-    MATMUL_GAIN,
     MAX_GRID,
     Matrix,
     at_points,
-    blocks,
     dense,
     grid_cost,
     on_grid,
     point_cost,
     pointwise,
 )
-from kcde_cli.discrete.table import Table
+from kcde_cli.discrete.table import CellTable
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.support import Support
+from kcde_cli.numerics.gauss_transform import slabs
+
+_FAR_TAIL = 1e-10  # a run with less than this share of its margin is in no mode or region
 
 
 @dataclass(frozen=True)
-class Term:
-    """Σₐ wₐ Πⱼ Mⱼ[xⱼ, yₐⱼ]. Mⱼ has a row for each run of the support and a column a value."""
+class ProductSum:
+    """Σₐ wₐ Πⱼ Mⱼ[xⱼ, yₐⱼ] over a table's rows. Mⱼ is the support's runs × column j's values."""
 
-    table: Table
+    table: CellTable
     matrices: Sequence[Matrix]
 
     def grid(self) -> Floats:
         """The term on every combination of runs."""
-        table, shape = self.table, [matrix.shape[0] for matrix in self.matrices]
-        partial = prod(shape[:-1]) * len(table)
-        fits = max(partial, prod(shape), shape[-1] * len(table)) <= MAX_GRID
-        if fits and partial * (2 + shape[-1] / MATMUL_GAIN) < grid_cost(table.shape, shape):
-            products = table.weights[None]  # few rows: add up their outer products
-            *first, last = (dense(m[:, i]) for m, i in zip(self.matrices, table.index, strict=True))
-            for factor in first:
-                products = (products[:, None] * factor).reshape(-1, len(table))
-            return np.asarray((products @ last.T).reshape(shape))
-        if np.isinf(grid_cost(table.shape, shape)):
+        shape = [matrix.shape[0] for matrix in self.matrices]
+        if prod(shape) > MAX_GRID:
             raise InputError(
                 f"this needs the whole grid of {' × '.join(map(str, shape))} cells, which is too "
                 "large; take fewer columns"
             )
-        return on_grid(table.grid, self.matrices)
+        if grid_cost(self.table.shape, shape) < prod(shape) * point_cost(self.table) * len(shape):
+            return on_grid(self.table.grid, self.matrices)
+        cells = np.indices(shape).reshape(len(shape), -1)
+        return at_points(self.table, self.matrices, cells).reshape(shape)
 
 
 class Estimate:
     """A sum of terms on a common support. Points are d × P arrays of whole numbers."""
 
-    def __init__(self, supports: Sequence[Support], terms: Sequence[Term]) -> None:
+    def __init__(self, supports: Sequence[Support], terms: Sequence[ProductSum]) -> None:
         self.supports = tuple(supports)
         self.terms = tuple(terms)
 
-    @staticmethod
-    def with_bandwidths(data: Counts, bandwidths: Sequence[float]) -> "Estimate":
-        """f̂(x) = (1/n) Σᵢ Πⱼ K_{xⱼ,hⱼ}(Xᵢⱼ), Belaid et al. (1)."""
-        matrices = [axis.matrix(h) for axis, h in zip(data.axes, bandwidths, strict=True)]
-        return Estimate([axis.support for axis in data.axes], [Term(data.table, matrices)])
-
     def at(self, points: Ints) -> Floats:
+        """f̂ at each point; 0 outside the support."""
         runs = self._locate(points)
         inside = (runs >= 0).all(axis=0)
         values = np.zeros(points.shape[1])
@@ -92,18 +82,20 @@ class Estimate:
         kept = []
         for j, support in enumerate(self.supports):
             masses = self.marginal([j]).grid() * support.widths
-            kept.append(np.flatnonzero(masses > 1e-10 * masses.sum()))
+            kept.append(np.flatnonzero(masses > _FAR_TAIL * masses.sum()))
         pairs = zip(self.supports, kept, strict=True)
         return Estimate(
             [Support(s.starts[runs], s.widths[runs]) for s, runs in pairs],
             [
-                Term(term.table, [m[runs] for m, runs in zip(term.matrices, kept, strict=True)])
+                ProductSum(
+                    term.table, [m[runs] for m, runs in zip(term.matrices, kept, strict=True)]
+                )
                 for term in self.terms
             ],
         )
 
     def expect(self, totals: Sequence[Floats | Ints]) -> Floats:
-        """Σₓ f̂(x) Πⱼ gⱼ(xⱼ), given gⱼ's total on each run. Each is P × runs, for P such sums."""
+        """Σₓ f̂(x) Πⱼ gⱼ(xⱼ), for P sets of functions gⱼ, each given by its totals: P × runs."""
         return np.asarray(
             sum(
                 pointwise(term.table, [g @ m for g, m in zip(totals, term.matrices, strict=True)])
@@ -117,7 +109,7 @@ class Estimate:
 
     def cdf(self, points: Ints) -> Floats:
         result = np.empty(points.shape[1])
-        for block in blocks(len(result), sum(map(len, self.supports))):
+        for block in slabs(len(result), sum(map(len, self.supports))):
             pairs = zip(self.supports, points[:, block, None], strict=True)
             result[block] = self.expect([np.clip(x + 1 - s.starts, 0, s.widths) for s, x in pairs])
         return result
@@ -139,8 +131,8 @@ class Estimate:
             return self
         summed = [j for j in range(len(self.supports)) if j not in kept]
         terms = [
-            Term(
-                Table.count(term.table.index[list(kept)], self._row_masses(term, summed)),
+            ProductSum(
+                CellTable.count(term.table.index[list(kept)], self._row_masses(term, summed)),
                 [term.matrices[j] for j in kept],
             )
             for term in self.terms
@@ -160,7 +152,7 @@ class Estimate:
                 points[j, places] = _draw(support, term.matrices[j], term.table.index[j, rows], rng)
         return points
 
-    def _row_masses(self, term: Term, columns: Sequence[int]) -> Floats:
+    def _row_masses(self, term: ProductSum, columns: Sequence[int]) -> Floats:
         weights = term.table.weights
         for j in columns:
             weights = weights * (self.supports[j].widths @ term.matrices[j])[term.table.index[j]]

@@ -9,49 +9,61 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from kcde_cli.arrays import Floats, Ints, Seed, generator
+from kcde_cli.data.sample import Sample
 from kcde_cli.data.variable import MAX_COUNT
 from kcde_cli.discrete import cells
-from kcde_cli.discrete.columns import Column
 from kcde_cli.discrete.data import Counts
 from kcde_cli.discrete.estimate import Estimate
 from kcde_cli.discrete.local import LocalEstimate
-from kcde_cli.discrete.table import Table
+from kcde_cli.discrete.table import CellTable
 from kcde_cli.errors import InputError, unknown_name
+from kcde_cli.kernels.discrete import DiscreteKernel
 from kcde_cli.selection import Fitted
 
 
 class MassFit:
-    """What `fit_pmf` returns.
-
-    n, dropped: the observations used, and those dropped for a missing value.
-    columns, kernels: each column's name and kernel.
-    levels: a name → its levels, for the columns of categories.
-    bandwidth: one h a column; None for local Bayes and `auto`, which have no such.
-    method: how the smoothing was chosen; it completes "chosen by …".
-    mass: the total of the estimate before any normalisation.
-    notes: what a reader of the result should know.
+    """An estimated mass function, as `fit_pmf` returns it.
 
     Points are one row of d values or an array of rows; with one column, any array of values.
     Tables are DataFrames indexed by the cell, with its `count`, `observed` share and `estimate`.
+
+    Args:
+        data, kernels: the sample, and the kernel of each column.
+        fitted: what a selector made of them.
+        normalise: whether to scale the estimate to mass 1.
+
+    Attributes:
+        n, dropped: the observations used, and those dropped for a missing value.
+        columns, kernels: each column's name and kernel.
+        levels: a name → its levels, for the columns of categories.
+        bandwidth: one h for each column; None for local Bayes and `auto`.
+        method: how the smoothing was chosen; it completes "chosen by …".
+        mass: the total of the estimate before any normalisation.
+        notes: what a reader of the result should know.
+
+    Example:
+        >>> fit = kcde.fit_pmf(["yes", "yes", "yes", "no"], bandwidth=0.1)
+        >>> fit.pmf(["yes", "no"]).round(2)
+        array([0.7, 0.3])
     """
 
     def __init__(
         self,
-        columns: Sequence[Column],
-        data: Counts,
-        choice: Fitted[Estimate],
+        data: Sample,
+        kernels: Sequence[DiscreteKernel],
+        fitted: Fitted[Estimate],
         normalise: bool,
-        dropped: int,
     ) -> None:
-        self._columns, self._table, self._estimate = tuple(columns), data.table, choice.estimate
-        self.n, self.dropped = data.n, dropped
-        self.columns, self.kernels = data.names, data.kernels
-        self.levels = {c.name: c.levels for c in columns if c.levels is not None}
-        self.bandwidth = choice.selection.bandwidth or None
-        self.method, self.notes = choice.selection.method, choice.selection.notes
-        if dropped:
-            self.notes += (f"rows dropped for a missing value: {dropped:,}",)
-        self.mass = choice.estimate.mass
+        counts = Counts.of(data, kernels)
+        self._variables, self._table, self._estimate = data.variables, counts.table, fitted.estimate
+        self.n, self.dropped = data.n, data.dropped
+        self.columns, self.kernels = counts.names, counts.kernels
+        self.levels = {v.name: v.levels for v in data.variables if v.levels is not None}
+        self.bandwidth = fitted.selection.bandwidth or None
+        self.method, self.notes = fitted.selection.method, fitted.selection.notes
+        if self.dropped:
+            self.notes += (f"rows dropped for a missing value: {self.dropped:,}",)
+        self.mass = fitted.estimate.mass
         if not self.mass > 0:
             raise InputError("the estimate has no mass at these bandwidths")
         self._scale = 1 / self.mass if normalise else 1.0
@@ -99,7 +111,7 @@ class MassFit:
         if not isinstance(size, int | np.integer) or size < 0:
             raise InputError(f"size must be a count, not {size!r}")
         codes = self._estimate.sample(size, self._rng if rng is None else generator(rng))
-        drawn = {c.name: c.decode(row) for c, row in zip(self._columns, codes, strict=True)}
+        drawn = {v.name: v.decode(row) for v, row in zip(self._variables, codes, strict=True)}
         rows = np.array(pd.DataFrame(drawn))
         return rows if len(drawn) > 1 else rows[:, 0]
 
@@ -134,11 +146,11 @@ class MassFit:
         share = float(_probabilities(p))
         return self._tabulate(kept, cells.highest(self._estimate.marginal(kept), share))
 
-    def _observed(self, kept: Sequence[int]) -> Table:
-        return Table.count(self._table.columns[list(kept)], self._table.weights)
+    def _observed(self, kept: Sequence[int]) -> CellTable:
+        return CellTable.count(self._table.columns[list(kept)], self._table.weights)
 
     def _tabulate(self, kept: Sequence[int], codes: Ints) -> pd.DataFrame:
-        labels = [self._columns[j].decode(row) for j, row in zip(kept, codes, strict=True)]
+        labels = [self._variables[j].decode(row) for j, row in zip(kept, codes, strict=True)]
         index = pd.MultiIndex.from_arrays(labels, names=[self.columns[j] for j in kept])
         observed = self._observed(kept)
         shares = pd.Series(observed.weights, pd.MultiIndex.from_arrays(observed.columns))
@@ -181,7 +193,9 @@ class MassFit:
         return pd.DataFrame(array.reshape(prod(shape), d)), shape
 
     def _encode(self, frame: pd.DataFrame) -> Ints:
-        return np.array([c.encode(frame.iloc[:, j]) for j, c in enumerate(self._columns)])
+        """The points' codes, d × P, with −1 for a value that its column cannot hold."""
+        codes = [v.encode(frame.iloc[:, j]) for j, v in enumerate(self._variables)]
+        return np.nan_to_num(codes, nan=-1).astype(np.int64)
 
 
 def _probabilities(p: ArrayLike) -> Floats:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import prod
 
 import numpy as np
 
@@ -13,15 +12,15 @@ from kcde_cli.arrays import Floats, Ints
 def distinct(numbers: Ints) -> tuple[Ints, Ints]:
     """The sorted distinct values, and each number's place among them."""
     low, high = (int(numbers.min()), int(numbers.max())) if len(numbers) else (0, 2**62)
-    if high - low > 4 * len(numbers) + 256:
+    if high - low > 4 * len(numbers) + 256:  # sorting is then cheaper than counting
         return np.unique(numbers, return_inverse=True)
-    shifted = numbers - low  # a short range needs no sorting
+    shifted = numbers - low
     seen = np.bincount(shifted) > 0
     return seen.nonzero()[0] + low, (seen.cumsum() - 1)[shifted]
 
 
 @dataclass(frozen=True)
-class Table:
+class CellTable:
     """m distinct rows of d whole numbers, in lexicographic order, each with a weight."""
 
     values: tuple[Ints, ...]  # each column's distinct values, sorted
@@ -29,7 +28,7 @@ class Table:
     weights: Floats  # m
 
     @classmethod
-    def count(cls, columns: Sequence[Ints] | Ints, weights: Floats | None = None) -> "Table":
+    def count(cls, columns: Sequence[Ints] | Ints, weights: Floats | None = None) -> "CellTable":
         """Merge the equal rows of d columns, adding their weights (by default 1 each)."""
         values, places = zip(*map(distinct, columns), strict=True)
         row = places[0]
@@ -46,10 +45,6 @@ class Table:
     @cached_property
     def shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.values))
-
-    @cached_property
-    def grid_size(self) -> int:
-        return prod(self.shape)
 
     @cached_property
     def columns(self) -> Ints:

@@ -17,7 +17,19 @@ _TINY = 1e-300  # stands in for 0 under a logarithm, so that 0⁰ = 1
 
 
 class DiscreteKernel(Kernel):
-    """A kernel for one column. A kernel of your own needs only `name` and `pmf`."""
+    """A kernel for one column. A kernel of your own needs only `name` and `pmf`.
+
+    Args:
+        **options: a value for any annotated attribute of the subclass.
+
+    Example:
+        >>> class Neighbours(kcde.DiscreteKernel):
+        ...     name = "neighbours"
+        ...     def pmf(self, x, y, h):
+        ...         return (1 - h) * (x == y) + h / 2 * (abs(x - y) == 1)
+        >>> kcde.fit_pmf([4, 4, 4], Neighbours(), bandwidth=0.2).pmf([3, 4, 5])
+        array([0.1, 0.8, 0.1])
+    """
 
     ordered: ClassVar[bool] = True  # for counts; False for categories
     degree: ClassVar[int] = 32  # of a polynomial in h that follows K² closely within `bounds`
@@ -36,8 +48,8 @@ class DiscreteKernel(Kernel):
         return 1e-6, 1.0
 
     def reach(self, y: Ints) -> tuple[Ints, Ints]:
-        """The first and last targets at which y's kernel is not negligible. Neither may fall."""
-        spread = (30 + 12 * np.sqrt(y)).astype(np.int64)
+        """The first and last targets where y's kernel is not negligible. Both rise with y."""
+        spread = (30 + 12 * np.sqrt(y)).astype(np.int64)  # beyond any Poisson-like tail
         return np.maximum(y - spread, 0), y + spread
 
     def for_column(self, values: Ints) -> tuple["DiscreteKernel", Support]:
@@ -69,7 +81,11 @@ class Binomial(DiscreteKernel):
 
     Belaid et al. (7). With N = x + 1 trials, k = N − y failures and u = 1 − h,
     K = [C(N, k) / Nᵏ] uᵏ (1 − u/N)ʸ. The bracket is below 1/k!, so nothing overflows, and K is
-    taken as 0 past 20 failures, where it is below 2e-20.
+    taken as 0 past 20 failures, where it is below 2e-20. It has no options.
+
+    Example:
+        >>> kcde.Binomial().pmf(x=1, y=np.arange(4), h=0.2)
+        array([0.16, 0.48, 0.36, 0.  ])
     """
 
     name = "binomial"
@@ -125,6 +141,14 @@ class DirDU(DiscreteKernel):
     """For categories: 1 − h on the observed level, and h shared among the other c − 1.
 
     The Dirac discrete uniform kernel, Belaid et al. (5), after Aitchison and Aitken.
+
+    Args:
+        levels: the categories of a numeric column: a number c for 0 to c − 1, "range" for 0 to
+            the largest count, or "observed" for the values seen.
+
+    Example:
+        >>> kcde.DirDU(levels=3).pmf(x=0, y=np.arange(3), h=0.2)
+        array([0.8, 0.1, 0.1])
     """
 
     name = "dirdu"

@@ -14,18 +14,20 @@ from kcde_cli.data.sample import Sample
 from kcde_cli.data.variable import Variable
 from kcde_cli.discrete.estimate import Estimate
 from kcde_cli.discrete.sums import MAX_GRID
-from kcde_cli.discrete.table import Table, distinct
+from kcde_cli.discrete.table import CellTable, distinct
 from kcde_cli.errors import InputError
 from kcde_cli.models.base import Model
 
 _DRAWS = 20_000  # to find where a model lives, and to check its sampler
+_GROUPS = 50  # of cells, in the χ² test of a sampler
+_CRITICAL = 130  # of that χ²: a right sampler exceeds it less than once in 10⁸ times
 
 M = TypeVar("M", bound=Model)
 T = TypeVar("T")
 
 
 def remembered(compute: Callable[[M], T]) -> Callable[[M], T]:
-    """Compute once for each model and options. The model itself stays small and comparable."""
+    """Cache a result for each class and options, outside the model, which is sent to workers."""
     results: dict[tuple[type, str], T] = {}
 
     @wraps(compute)
@@ -39,7 +41,20 @@ def remembered(compute: Callable[[M], T]) -> Callable[[M], T]:
 
 
 class DiscreteModel(Model):
-    """A law on ℕᵈ. A model of your own needs only `name`, `sample` and `pmf`."""
+    """A law on ℕᵈ. A model of your own needs only `name`, `sample` and `pmf`.
+
+    Args:
+        **options: a value for any annotated attribute of the subclass.
+
+    Example:
+        >>> class Die(kcde.DiscreteModel):
+        ...     name = "die"
+        ...     def sample(self, n, rng):
+        ...         return rng.integers(1, 7, (n, 1))
+        ...     def pmf(self, points):
+        ...         return np.isin(points[:, 0], range(1, 7)) / 6
+        >>> Die().check(np.random.default_rng(0))
+    """
 
     @abstractmethod
     def sample(self, n: int, rng: np.random.Generator) -> Rows:
@@ -59,13 +74,8 @@ class DiscreteModel(Model):
         variables = [Variable(name, "count") for name in self.columns]
         return Sample.of(variables, np.reshape(rows, (len(rows), -1)).T)
 
-    def ise(self, estimate: Estimate, scale: float = 1) -> float:
-        """Σ (scale · f̂ − f)² over all of ℕᵈ."""
-        overlap, squares = self._sums(estimate)
-        return scale**2 * estimate.sum_of_squares() - 2 * scale * overlap + squares
-
-    def _sums(self, estimate: Estimate) -> tuple[float, float]:
-        """Σ f̂f and Σ f²."""
+    def inner_products(self, estimate: Estimate) -> tuple[float, float]:
+        """Σ f̂f and Σ f² over all of ℕᵈ, where f is this law."""
         cells, masses = self._cells
         return float(masses @ estimate.at(cells)), float(masses @ masses)
 
@@ -94,20 +104,20 @@ class DiscreteModel(Model):
         return rows.reshape(_DRAWS, -1).T.astype(np.int64)
 
     def check(self, rng: np.random.Generator) -> None:
-        """The masses must sum to 1, and a sample must pass a χ² test at about six sigmas."""
+        """The masses must sum to 1, and a sample must pass a χ² test."""
         cells, masses = self._cells
         if abs(masses.sum() - 1) > 1e-3:
             raise InputError(f"model {self.name}: its pmf sums to {masses.sum():.4g}, not 1")
         draws = self._draws(rng)
         both = np.concatenate([cells, draws], axis=1)
-        expected = Table.count(both, np.append(masses * _DRAWS, np.zeros(_DRAWS))).weights
-        observed = Table.count(both, np.append(np.zeros(len(masses)), np.ones(_DRAWS))).weights
+        expected = CellTable.count(both, np.append(masses * _DRAWS, np.zeros(_DRAWS))).weights
+        observed = CellTable.count(both, np.append(np.zeros(len(masses)), np.ones(_DRAWS))).weights
         # Cells are pooled two ways: by position, which shows a shift, and by probability, which
         # shows a wrong shape or dependence.
         for order in (np.arange(len(expected)), np.argsort(expected, kind="stable")):
-            groups = (expected[order].cumsum() // (_DRAWS / 50)).astype(int)
+            groups = (expected[order].cumsum() // (_DRAWS / _GROUPS)).astype(int)
             e, o = (np.bincount(groups, counts[order]) for counts in (expected, observed))
-            if ((o - e) ** 2 / (e + 10)).sum() > 130:
+            if ((o - e) ** 2 / (e + 10)).sum() > _CRITICAL:
                 raise InputError(f"model {self.name}: its samples do not follow its pmf")
 
 
@@ -141,7 +151,7 @@ class ProductModel(DiscreteModel):
     def pmf(self, points: Ints) -> Floats:
         return np.asarray(np.interp(points, *self._margin, left=0, right=0).prod(axis=-1))
 
-    def _sums(self, estimate: Estimate) -> tuple[float, float]:
+    def inner_products(self, estimate: Estimate) -> tuple[float, float]:
         counts, masses = self._margin
         overlap = estimate.expect([s.totals(counts, masses[None]) for s in estimate.supports])
         return float(overlap[0]), float(masses @ masses) ** self.dimension

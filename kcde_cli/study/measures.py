@@ -33,5 +33,7 @@ def conditional_measures(trial: Trial) -> Measures:
 def discrete_measures(trial: Trial) -> Measures:
     """The bandwidths, the sum of squared errors over all cells, and the estimate's total mass."""
     estimate, bandwidths = trial.fitted.estimate, trial.fitted.selection.bandwidth
-    ise = trial.model.ise(estimate, 1 / estimate.mass if trial.selector.normalise else 1)
+    scale = 1 / estimate.mass if trial.selector.normalise else 1
+    overlap, squares = trial.model.inner_products(estimate)
+    ise = scale**2 * estimate.sum_of_squares() - 2 * scale * overlap + squares
     return {f"h{j}": h for j, h in enumerate(bandwidths, 1)} | {"ise": ise, "mass": estimate.mass}

@@ -5,8 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.special import gammaln, roots_jacobi, xlogy
 
-from kcde_cli.discrete.data import Counts
-from tests.families import DISCRETE as FAMILY
+from kcde_cli import DirDU, DiscreteSelector, fit_pmf
 
 
 def binomial(x, y, h):
@@ -61,5 +60,15 @@ def local_bandwidths(kernels, rows, points, alpha, beta, size=16):
 
 
 def counted(rows, kernel):
-    d = rows.shape[1]
-    return Counts.of(rows.T, [FAMILY.kernels.resolve(kernel)] * d, [f"x{j + 1}" for j in range(d)])
+    """What a selector's `select` receives, with the levels that a study gives DirDU."""
+    received = []
+
+    class Spy(DiscreteSelector):
+        name = "spy"
+
+        def select(self, data, rng):
+            received.append(data)
+            return 0.5
+
+    fit_pmf(rows, DirDU(levels="range") if kernel == "dirdu" else kernel, Spy())
+    return received[0]

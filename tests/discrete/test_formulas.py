@@ -1,5 +1,6 @@
 """The fast sums against the literal formulas, on every path that they can take."""
 
+import re
 import tracemalloc
 
 import numpy as np
@@ -111,7 +112,8 @@ def test_local_bayes_from_a_sample_of_cells_agrees_with_all_of_them(monkeypatch)
     monkeypatch.setattr(local, "MAX_CELLS", 150)
     sampled = fit_pmf(rows, selector="local-bayes")
     assert not exact.notes and "random sample" in sampled.notes[0]
-    assert 0 < abs(sampled.mass - exact.mass) < 4 * sampled._estimate.mass_error < 2e-3
+    error = float(re.search(r"± (.+?)\)", sampled.notes[0])[1])
+    assert 0 < abs(sampled.mass - exact.mass) < 4 * error < 2e-3
     assert_allclose(sampled.cdf([[1, 9, 9], [2, 2, 2]]), exact.cdf([[1, 9, 9], [2, 2, 2]]), 2e-3)
     zeros = (sampled.sample(50_000)[:, 0] == 0).mean()
     assert zeros == pytest.approx(exact.marginal("x1")["estimate"][0], abs=0.006)

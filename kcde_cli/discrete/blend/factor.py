@@ -1,4 +1,8 @@
-"""The margins joined through one normal factor: nearly a Gaussian copula, as a sum of products."""
+"""Margins made dependent through one normal factor z: nearly a Gaussian copula.
+
+Given z the columns are independent, and a count's score s has likelihood N(z; a s, 1 − a²), where
+a is the column's loading. On a grid of z this law is a sum of products.
+"""
 
 from collections.abc import Sequence
 
@@ -7,14 +11,15 @@ import numpy as np
 from kcde_cli.arrays import Floats
 from kcde_cli.discrete.blend.margins import CountMargin, Margin
 from kcde_cli.discrete.blend.scale import moments
-from kcde_cli.discrete.table import Table
+from kcde_cli.discrete.table import CellTable
 
 NODES = np.linspace(-4, 4, 41)  # the factor's values
 MAX_LOADING = 0.99  # beyond it, the nodes are too far apart
+_FARTHEST = 5  # score: a row farther out would have no node near it
 
 
 def one_factor(
-    table: Table, margins: Sequence[Margin], n: int
+    table: CellTable, margins: Sequence[Margin], n: int
 ) -> tuple[Floats, list[Floats]] | None:
     """The nodes' weights, and each column's law at each node (runs × nodes).
 
@@ -29,7 +34,8 @@ def one_factor(
     strength, direction, chance = strengths[-1], directions[:, -1], 2 * (counted - 1) / n
     if counted < 2 or strength**2 <= chance:
         return None
-    # Exact for two columns, and for equal correlations, but for the share left to chance.
+    # The leading eigenvector, shrunk by the strength that chance alone would give it. The divisor
+    # restores the diagonal, exactly so for two columns or for equal correlations.
     loadings = direction * np.sqrt((strength - chance / strength) / (1 - (direction**4).sum()))
     joints = []
     for margin, s, a in zip(margins, scores, loadings.clip(-MAX_LOADING, MAX_LOADING), strict=True):
@@ -47,4 +53,4 @@ def _scores(margin: Margin) -> Floats:
     shares = margin.shares * inside[margin.seen]
     mean, spread = moments(scores[margin.seen], shares / shares.sum())
     standard = np.where(inside & (spread > 1e-9), (scores - mean) / max(spread, 1e-9), 0)
-    return np.asarray(standard.clip(-5, 5))
+    return np.asarray(standard.clip(-_FARTHEST, _FARTHEST))

@@ -10,35 +10,44 @@ from kcde_cli import progress
 from kcde_cli.arrays import Floats
 from kcde_cli.discrete.blend import weights
 from kcde_cli.discrete.blend.factor import NODES, one_factor
-from kcde_cli.discrete.blend.margins import RAW, WIDTHS, CategoryMargin, Margin, Moves, ladder
-from kcde_cli.discrete.estimate import Term
+from kcde_cli.discrete.blend.margins import (
+    RAW,
+    WIDTHS,
+    CategoryMargin,
+    Margin,
+    Transitions,
+    try_widths,
+)
+from kcde_cli.discrete.estimate import ProductSum
 from kcde_cli.discrete.sums import at_points, pairs_cost, point_cost
-from kcde_cli.discrete.table import Table
+from kcde_cli.discrete.table import CellTable
 from kcde_cli.kernels.support import cell_sizes
 
 CAUTION = 1.2  # as Margin.caution
 MAX_SQUARED = 2_000_000  # cells over which the squared error is summed; fewer for a small table
 WORK = 1e8  # elementwise operations for one candidate's cross-validation
-MIN_HELD_OUT = 500  # rows
+MIN_HELD_OUT = 500  # rows to validate on, at least
+_FLOOR = 0.1  # share of the independent law added to a candidate, to keep its logarithm finite
 INDEPENDENT = "independent margins"
 
 
 @dataclass(frozen=True)
-class Candidate:
-    term: Term  # its matrices hold masses on runs
+class JointCandidate:
+    term: ProductSum  # its matrices hold masses on runs
     held_out: Floats  # its mass at each held-out row, fitted without that row
 
 
-def product_of(margins: Sequence[Margin]) -> Term:
-    one_row = Table.count(np.zeros((len(margins), 1), dtype=np.int64))
-    return Term(one_row, [margin.laws[-1, :, None] for margin in margins])
+def product_of(margins: Sequence[Margin]) -> ProductSum:
+    """The law of independent columns with these margins."""
+    one_row = CellTable.count(np.zeros((len(margins), 1), dtype=np.int64))
+    return ProductSum(one_row, [margin.laws[-1, :, None] for margin in margins])
 
 
-class Joint:
+class JointBlend:
     """Candidates for the joint law of a table of runs, each with its leave-one-out values."""
 
     def __init__(
-        self, table: Table, margins: Sequence[Margin], n: int, rng: np.random.Generator
+        self, table: CellTable, margins: Sequence[Margin], n: int, rng: np.random.Generator
     ) -> None:
         self.table, self.margins = table, margins
         cells = prod(len(margin.support) for margin in margins)
@@ -50,7 +59,7 @@ class Joint:
             self.rows, _ = _subsample(self.sources, self.n, WORK / point_cost(self.sources), rng)
 
         self.independent = self._per_row([margin.held_out for margin in margins])
-        self.candidates = {INDEPENDENT: Candidate(product_of(margins), self.independent)}
+        self.candidates = {INDEPENDENT: JointCandidate(product_of(margins), self.independent)}
         self._add_factor(n)
         self.candidates[RAW] = self._smoothed([margin.kept() for margin in margins])
         self._add_kernels(set(), "")
@@ -75,11 +84,11 @@ class Joint:
     def _add_factor(self, n: int) -> None:
         if factor := one_factor(self.table, self.margins, n):
             masses, laws = factor
-            term = Term(Table.count([np.arange(len(NODES))] * len(laws), masses), laws)
+            term = ProductSum(CellTable.count([np.arange(len(NODES))] * len(laws), masses), laws)
             # Leaving a row out changes the margins; its effect on the loadings is ignored.
             changes = self._per_row([m.held_out / m.laws[-1, m.seen] for m in self.margins])
             held_out = at_points(term.table, laws, self.rows.columns) * changes
-            self.candidates["margins joined by a common factor"] = Candidate(term, held_out)
+            self.candidates["margins joined by a common factor"] = JointCandidate(term, held_out)
 
     def _add_kernels(self, loose: set[int], suffix: str) -> None:
         def loss(width: float) -> float:
@@ -88,9 +97,9 @@ class Joint:
             return self._loss(candidate)
 
         widths = WIDTHS if len(self.margins) - len(loose) == 2 else (2 * WIDTHS[0], *WIDTHS)
-        ladder(loss, min(margin.step for margin in self.margins), widths)
+        try_widths(loss, min(margin.step for margin in self.margins), widths)
 
-    def _moves(self, width: float, loose: set[int]) -> list[Moves]:
+    def _moves(self, width: float, loose: set[int]) -> list[Transitions]:
         tied = [margin for j, margin in enumerate(self.margins) if j not in loose]
         # Redrawing the only category would add nothing to the independent candidate.
         keep = sum(isinstance(margin, CategoryMargin) for margin in tied) == 1
@@ -112,12 +121,13 @@ class Joint:
                 loose.add(j)
         return loose
 
-    def _loss(self, candidate: Candidate) -> float:
-        """Minus the held-out log-likelihood, which a little of independence keeps finite."""
-        floor = 0.1 * self.independent + 1e-300
+    def _loss(self, candidate: JointCandidate) -> float:
+        """Minus the mean leave-one-out log-likelihood."""
+        floor = _FLOOR * self.independent + 1e-300
         return -float(self.rows.weights @ np.log(candidate.held_out + floor))
 
-    def _smoothed(self, moves: Sequence[Moves]) -> Candidate:
+    def _smoothed(self, moves: Sequence[Transitions]) -> JointCandidate:
+        """The product-kernel estimate f̂. Without row i, it is (n f̂ − i's own term) / (n − 1)."""
         matrices = [move.held_out for move in moves]
         sums = at_points(self.sources, matrices, self.rows.index)
         own = self._per_row([matrix.diagonal() for matrix in matrices])
@@ -125,15 +135,17 @@ class Joint:
         others = self.n * sums - own
         # For a row with no neighbour, the difference is rounding error.
         held_out = np.where(others > 1e-12 * own, others, 0) / (self.n - 1)
-        return Candidate(Term(self.table, [move.full for move in moves]), held_out)
+        return JointCandidate(ProductSum(self.table, [move.full for move in moves]), held_out)
 
     def _per_row(self, factors: Sequence[Floats]) -> Floats:
         """Πⱼ factorⱼ at each held-out row, from one value for each observed run."""
         return np.asarray(prod(f[i] for f, i in zip(factors, self.rows.index, strict=True)))
 
 
-def _subsample(table: Table, n: int, size: float, rng: np.random.Generator) -> tuple[Table, int]:
+def _subsample(
+    table: CellTable, n: int, size: float, rng: np.random.Generator
+) -> tuple[CellTable, int]:
     """Keep about `size` of the n observations. The table keeps all its columns' values."""
     counts = rng.binomial(np.rint(n * table.weights).astype(np.int64), min(size / n, 1))
     kept, total = counts > 0, int(counts.sum())
-    return Table(table.values, table.index[:, kept], counts[kept] / total), total
+    return CellTable(table.values, table.index[:, kept], counts[kept] / total), total

@@ -1,8 +1,8 @@
 """One column's smoothed margin g, and the kernels that leave g unchanged.
 
-Laws are masses on the runs of the support. An array of laws has a row for each observed run, being
-the law fitted with one observation of that run left out, and a last row fitted to everything. So
-cross-validation is exact, and its cost does not depend on n.
+A law is a vector of masses on the runs of the support. Each estimate is held as an array of laws,
+(observed runs + 1) × runs: row v is fitted without one observation of run v, and the last row is
+fitted to all the data. So leave-one-out cross-validation costs the same for any n.
 """
 
 from abc import ABC, abstractmethod
@@ -18,21 +18,28 @@ from kcde_cli.discrete.table import distinct
 from kcde_cli.kernels.support import Support
 
 WIDTHS = (0.7, 0.35, 0.175)  # of the noise, in standard deviations; always tried
-NARROWEST = 0.005
-_LATTICE = 0.8  # its spacing, in widths: fine enough to stand for the whole line
+NARROWEST = 0.005  # about the spacing of the runs, when a wide range is cut into them
+_LATTICE = 0.8  # spacing, in widths, of the points whose sum replaces the integral over the noise
+_NEAR = np.arange(-5, 6)  # lattice points around a score: the noise is cut at four widths
+_OUTSIDE_BOX = (
+    0.02  # height of the flat reference outside the observed range; 0 would trap its mass
+)
 RAW = "the observed frequencies"
 
 
 @dataclass(frozen=True)
-class Moves:
+class Transitions:
     """A kernel: where the mass of an observed run (a column) goes."""
 
     full: Floats  # runs × observed runs
     held_out: Floats  # observed × observed; row v was fitted without an observation of v
 
 
-def ladder(loss: Callable[[float], float], step: float, widths: tuple[float, ...]) -> None:
-    """Try the widths, and go on halving while that helps and the noise can still move a count."""
+def try_widths(loss: Callable[[float], float], step: float, widths: tuple[float, ...]) -> None:
+    """Call `loss` at each width, then at halved ones for as long as it falls.
+
+    Noise of a sixth of the `step` between counts moves next to no mass, so halving stops there.
+    """
     losses, width = [loss(width) for width in widths], widths[-1]
     while losses[-1] < min(losses[:-1]) and width / 2 > max(step / 6, NARROWEST):
         width /= 2
@@ -43,7 +50,7 @@ class Margin(ABC):
     """The blend of the frequencies, a reference law, and whatever lies between them."""
 
     step = np.inf  # between neighbouring runs, on the scale of the noise
-    caution = 1.0  # a candidate is charged this many times the optimism that leaving out reveals
+    caution = 1.0  # multiplies the gap between a candidate's in-sample and leave-one-out fit
 
     def __init__(self, support: Support, values: Ints, shares: Floats, n: int) -> None:
         self.support, self.n = support, n
@@ -70,17 +77,19 @@ class Margin(ABC):
         """Arrays of laws other than the frequencies, by name."""
 
     @abstractmethod
-    def moves(self, width: float) -> Moves:
-        """A kernel that keeps g, and about 1/(1 + width²) of the column's tie to the others."""
+    def moves(self, width: float) -> Transitions:
+        """A kernel that leaves g unchanged, and scales correlations by about 1/(1 + width²)."""
 
-    def kept(self) -> Moves:
+    def kept(self) -> Transitions:
+        """The kernel that moves nothing."""
         full = np.zeros((len(self.support), len(self.seen)))
         full[self._own[::-1]] = 1
-        return Moves(full, np.eye(len(self.seen)))
+        return Transitions(full, np.eye(len(self.seen)))
 
-    def redrawn(self) -> Moves:
+    def redrawn(self) -> Transitions:
+        """The kernel that replaces each value by a draw from g."""
         ones = np.ones(len(self.seen))
-        return Moves(np.outer(self.laws[-1], ones), np.outer(self.held_out, ones))
+        return Transitions(np.outer(self.laws[-1], ones), np.outer(self.held_out, ones))
 
     @property
     def held_out(self) -> Floats:
@@ -88,7 +97,7 @@ class Margin(ABC):
         return np.asarray(self.laws[self._own])
 
     def _cross(self, laws: Floats) -> float:
-        """The cross-validated estimate of Σ f̂f."""
+        """Σₓ f̂(x) f(x), estimated by the mean of the leave-one-out f̂ at the observations."""
         values = self.caution * laws[self._own] - (self.caution - 1) * laws[-1, self.seen]
         return float(values @ (self.shares / self.support.widths[self.seen]))
 
@@ -98,17 +107,18 @@ class CategoryMargin(Margin):
         uniform = self.support.widths / self.support.widths.sum()
         return {"equal probabilities": np.broadcast_to(uniform, self._frequencies.shape)}
 
-    def moves(self, width: float) -> Moves:
+    def moves(self, width: float) -> Transitions:
         """Keep the level, or redraw it from g."""
         keep, kept, redrawn = 1 / (1 + width**2), self.kept(), self.redrawn()
-        return Moves(
+        return Transitions(
             keep * kept.full + (1 - keep) * redrawn.full,
             keep * kept.held_out + (1 - keep) * redrawn.held_out,
         )
 
 
 class CountMargin(Margin):
-    """Its kernel adds normal noise z to a count's score, then draws x from r(x) N(z | x).
+    """A margin of counts. Its kernel adds noise to a count's score, giving z, then draws a count x
+    with probability proportional to r(x) N(z | x), where N is the noise's normal density.
 
     That leaves the law r unchanged, and goes from the frequencies to r as the noise widens. For
     the margin r is the reference law; for the joint law it is the margin.
@@ -135,13 +145,13 @@ class CountMargin(Margin):
             candidates[f"a kernel of width {width:.2g}"] = laws
             return float(laws[-1] / self.support.widths @ laws[-1]) - 2 * self._cross(laws)
 
-        ladder(loss, self.step, WIDTHS)
+        try_widths(loss, self.step, WIDTHS)
         return candidates
 
-    def moves(self, width: float) -> Moves:
+    def moves(self, width: float) -> Transitions:
         noise = self._noise(width)
         totals, sources = self.laws @ noise, noise[self.seen]
-        return Moves(
+        return Transitions(
             self.laws[-1, :, None] * (noise / totals[-1] @ sources.T),
             self.held_out[:, None] * (sources / totals[:-1] @ sources.T),
         )
@@ -152,10 +162,10 @@ class CountMargin(Margin):
         return np.asarray(reference * ((self._frequencies @ noise / (reference @ noise)) @ noise.T))
 
     def _noise(self, width: float) -> Floats:
-        """N(z | x), runs × nodes: those of a lattice of z that an observation can reach."""
+        """N(z | x) as runs × nodes, the nodes being the lattice points z near some observation."""
         if width not in self._noises:
             scores = self.scale.scores[:, None] / (_LATTICE * width)
-            nodes = np.rint(scores).astype(np.int64) + np.arange(-5, 6)
+            nodes = np.rint(scores).astype(np.int64) + _NEAR
             near = np.exp(-0.5 * (_LATTICE * (scores - nodes)) ** 2)
             reached = Support.of(distinct(nodes[self.seen].ravel())[0])
             noise = np.zeros((len(scores), len(reached) + 1))  # the last takes all other nodes
@@ -167,7 +177,7 @@ class CountMargin(Margin):
         """A reference that is flat from the least count to the greatest, for bounded counts."""
         seen = (self._frequencies > 0.5 / self.n) & self.scale.inside
         after, before = (np.logical_or.accumulate(s, axis=1) for s in (seen, seen[:, ::-1]))
-        return np.asarray(((after & before[:, ::-1]) + 0.02) * self.support.widths)
+        return np.asarray(((after & before[:, ::-1]) + _OUTSIDE_BOX) * self.support.widths)
 
     def _reference(self) -> Floats:
         """The binomial, Poisson or negative binomial law with the data's mean μ and variance σ².

@@ -1,14 +1,17 @@
-"""Where a column of counts lives, and the square-root scale on which it is smoothed."""
+"""The support of a column of counts, and the square-root scale on which it is smoothed."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kcde_cli.arrays import Floats, Ints
+from kcde_cli.arrays import Floats, Ints, Mask
 from kcde_cli.kernels.support import Support
 
 OFFSET = 1  # the scale is √(x + 1): with less, 0 lies so far from 1 that it is hardly smoothed
 FENCE = 1.5  # a count is an outlier this many times q₉₀ − q₁₀ beyond those quantiles
 MAX_SINGLE = 1024  # a wider range of counts is cut into runs
+# Such a range has runs of three kinds, and under 2,000 in all:
+_EVEN = 512  # evenly spaced on the square-root scale, where most of the data lie
+_BY_RANK = 256  # between quantiles; and as many again for heaps
+_WIDENING = 64  # in each tail
 
 
 class CountScale:
@@ -16,7 +19,7 @@ class CountScale:
 
     offsets: each run's middle, less the median count.
     inside: whether the run is within the fences. Outliers set neither the spread nor the reference.
-    scores: the places, standardised. They are squeezed beyond the fences, to stay few spreads out.
+    scores: the places, standardised. Beyond the fences they grow only logarithmically.
     step: the distance in scores between neighbouring runs, where the upper counts lie.
     """
 
@@ -44,7 +47,7 @@ class CountScale:
         """√(x + 1) − √(median + 1), in a form that keeps its digits for huge counts."""
         return np.asarray(offsets / (np.sqrt(offsets + self.median + OFFSET) + self._root))
 
-    def _runs(self, values: Ints, shares: Floats, n: int, kept: NDArray[np.bool_]) -> Support:
+    def _runs(self, values: Ints, shares: Floats, n: int, kept: Mask) -> Support:
         """Single counts if they are few; else short runs where the data are, long elsewhere."""
         bulk = values[kept]
         room = int(3 + 2 * moments(bulk - self.median, shares[kept] / shares[kept].sum())[1])
@@ -55,10 +58,10 @@ class CountScale:
         even = np.arange(low, min(high, low + MAX_SINGLE) + 1)
         if even[-1] < high:
             ends = self._to_root(np.array([low, high]) - self.median)
-            roots = np.linspace(ends[0], ends[1], 512)
+            roots = np.linspace(ends[0], ends[1], _EVEN)
             even = self.median + np.rint(roots * (2 * self._root + roots)).astype(np.int64)
         below, above = (_widening(gap) for gap in (low - first, end - high))
-        quantiles = _quantiles(values, shares, np.arange(1, 256) / 256)
+        quantiles = _quantiles(values, shares, np.arange(1, _BY_RANK) / _BY_RANK)
         edges = np.concatenate([even, quantiles, low - below, high + above, [first, end]])
         runs = Support.between(edges.clip(first, end))
         # A heap is a count seen far more often than its run explains. It gets a run of its own.
@@ -66,8 +69,8 @@ class CountScale:
         expected = (np.bincount(places, seen)[places] - seen) / np.maximum(
             runs.widths[places] - 1, 1
         )
-        excess = np.sqrt(seen) - np.sqrt(expected + 1)
-        heaps = values[np.argsort(-excess)[: min(np.count_nonzero(excess > 2), 256)]]
+        excess = np.sqrt(seen) - np.sqrt(expected + 1)  # 2 is four Poisson standard errors
+        heaps = values[np.argsort(-excess)[: min(np.count_nonzero(excess > 2), _BY_RANK)]]
         return Support.between(np.concatenate([runs.starts, [end], heaps, heaps + 1]))
 
 
@@ -83,4 +86,4 @@ def _quantiles(values: Ints, shares: Floats, levels: Floats) -> Ints:
 
 def _widening(gap: int) -> Ints:
     """Distances up to `gap` that grow by a constant factor."""
-    return np.geomspace(1, max(gap, 1), 64).astype(np.int64)
+    return np.geomspace(1, max(gap, 1), _WIDENING).astype(np.int64)

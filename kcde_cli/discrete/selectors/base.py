@@ -2,38 +2,21 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 
 from kcde_cli.data.sample import Sample
 from kcde_cli.discrete.data import Counts
-from kcde_cli.discrete.estimate import Estimate
+from kcde_cli.discrete.estimate import Estimate, ProductSum
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.discrete import DiscreteKernel
 from kcde_cli.selection import Fitted, Selection, Selector
 
 
-def at_bandwidths(
-    data: Counts, bandwidths: float | Sequence[float], method: str
-) -> Fitted[Estimate]:
-    """The estimate (1) at one bandwidth for each column, or one for all."""
-    d = len(data.axes)
-    try:
-        chosen = tuple(np.broadcast_to(np.asarray(bandwidths, dtype=float), d).tolist())
-    except (TypeError, ValueError):
-        raise InputError(
-            f"give one bandwidth, or one for each of the {d} columns, not {bandwidths!r}"
-        ) from None
-    for h, axis, name in zip(chosen, data.axes, data.names, strict=True):
-        top = max(1, axis.kernel.bounds()[1])
-        if not 0 <= h <= top:
-            raise InputError(f"the bandwidth of {name!r} must be from 0 to {top:g}, not {h:g}")
-    return Fitted(Estimate.with_bandwidths(data, chosen), Selection(b=chosen, method=method))
-
-
 class DiscreteMethod(Selector):
-    """Any way from counts to an estimate."""
+    """A selector that works on the counted rows, whether or not it chooses bandwidths."""
 
     normalise: bool = Field(
         default=False, description="in a study, score the estimate scaled to mass 1"
@@ -42,9 +25,7 @@ class DiscreteMethod(Selector):
     def fit(
         self, data: Sample, kernels: Sequence[DiscreteKernel], rng: np.random.Generator
     ) -> Fitted[Estimate]:
-        names = [variable.name for variable in data.variables]
-        counts = Counts.of(data.values.T.astype(np.int64), kernels, names, data.weights)
-        return self.smooth(counts, rng)
+        return self.smooth(Counts.of(data, kernels), rng)
 
     @abstractmethod
     def smooth(self, data: Counts, rng: np.random.Generator) -> Fitted[Estimate]:
@@ -52,7 +33,19 @@ class DiscreteMethod(Selector):
 
 
 class DiscreteSelector(DiscreteMethod):
-    """Chooses one bandwidth a column. A selector of your own needs only `name` and `select`."""
+    """Chooses one bandwidth for each column. A selector of your own needs `name` and `select`.
+
+    Args:
+        normalise: in a study, score the estimate scaled to mass 1.
+
+    Example:
+        >>> class Shrinking(kcde.DiscreteSelector):
+        ...     name = "shrinking"
+        ...     def select(self, data, rng):
+        ...         return [1 / data.n for column in data.table.columns]
+        >>> kcde.fit_pmf([0, 1, 1, 3], selector=Shrinking()).bandwidth
+        (0.25,)
+    """
 
     @abstractmethod
     def select(self, data: Counts, rng: np.random.Generator) -> Sequence[float]:
@@ -63,4 +56,30 @@ class DiscreteSelector(DiscreteMethod):
         return f"the selector {self.name}"
 
     def smooth(self, data: Counts, rng: np.random.Generator) -> Fitted[Estimate]:
-        return at_bandwidths(data, self.select(data, rng), self.describe())
+        """f̂(x) = (1/n) Σᵢ Πⱼ K(xⱼ, hⱼ; Xᵢⱼ) at the selected bandwidths: Belaid et al. (1)."""
+        d, selected = len(data.axes), self.select(data, rng)
+        try:
+            chosen = tuple(np.broadcast_to(np.asarray(selected, dtype=float), d).tolist())
+        except (TypeError, ValueError):
+            raise InputError(
+                f"give one bandwidth, or one for each of the {d} columns, not {selected!r}"
+            ) from None
+        for h, axis, name in zip(chosen, data.axes, data.names, strict=True):
+            top = max(1, axis.kernel.bounds()[1])
+            if not 0 <= h <= top:
+                raise InputError(f"the bandwidth of {name!r} must be from 0 to {top:g}, not {h:g}")
+        term = ProductSum(data.table, [a.matrix(h) for a, h in zip(data.axes, chosen, strict=True)])
+        estimate = Estimate([axis.support for axis in data.axes], [term])
+        return Fitted(estimate, Selection(b=chosen, method=self.describe()))
+
+
+class GivenBandwidths(DiscreteSelector):
+    """The user's own bandwidths: one for all columns, or one for each."""
+
+    h: Any
+
+    def select(self, data: Counts, rng: np.random.Generator) -> Any:
+        return self.h
+
+    def describe(self) -> str:
+        return "the user"
