@@ -1,6 +1,5 @@
 """Models unlike the paper's, on which `auto` is measured."""
 
-from abc import abstractmethod
 from math import lgamma, log
 from typing import Any
 
@@ -17,7 +16,6 @@ from kcde_cli.models.discrete import (
     ProductModel,
     log_factorial,
     poisson,
-    remembered,
 )
 from kcde_cli.parts import Registry
 
@@ -35,7 +33,7 @@ class Overdispersed(ProductModel):
     mean: float = Field(default=5, gt=0, le=1000, description="each column's mean")
     size: float = Field(default=2, ge=0.1, description="the smaller, the longer the tail")
 
-    def margin(self) -> tuple[Ints, Floats]:
+    def laws(self) -> tuple[Ints, Floats]:
         counts = np.arange(int(30 + 3 * self.mean + 40 * self.mean / self.size))
         return counts, _negative_binomial(counts, self.mean, self.size)
 
@@ -47,7 +45,7 @@ class ZeroInflated(ProductModel):
     mean: float = Field(default=5, gt=0, le=1e4, description="the Poisson mean")
     zeros: float = Field(default=0.3, ge=0, lt=1, description="the chance of an extra zero")
 
-    def margin(self) -> tuple[Ints, Floats]:
+    def laws(self) -> tuple[Ints, Floats]:
         counts = np.arange(int(40 + 2 * self.mean))
         return counts, (1 - self.zeros) * poisson(counts, self.mean) + self.zeros * (counts == 0)
 
@@ -66,7 +64,7 @@ class BoundedCounts(ProductModel):
     trials: int = Field(default=10, ge=1, le=10**5, description="the largest count")
     p: float = Field(default=0.75, gt=0, lt=1, description="the chance of a success")
 
-    def margin(self) -> tuple[Ints, Floats]:
+    def laws(self) -> tuple[Ints, Floats]:
         counts = np.arange(self.trials + 1)
         rest = self.trials - counts
         ways = lgamma(self.trials + 1) - log_factorial(counts) - log_factorial(rest)
@@ -80,66 +78,36 @@ class Heaped(ProductModel):
     mean: float = Field(default=12, gt=0, le=1e4, description="the Poisson mean")
     rounded: float = Field(default=0.3, ge=0, le=1, description="the chance of rounding")
 
-    def margin(self) -> tuple[Ints, Floats]:
+    def laws(self) -> tuple[Ints, Floats]:
         counts = np.arange(int(40 + 2 * self.mean))
         exact = poisson(counts, self.mean)
         heaps = np.bincount((counts + 2) // 5 * 5, exact, len(counts))[: len(counts)]
         return counts, (1 - self.rounded) * exact + self.rounded * heaps
 
 
-class _Latent(DiscreteModel):
-    """Columns that are independent once a hidden class is known."""
-
-    dimension: int = Field(default=2, ge=1, le=4, description="the number of columns")
-
-    @abstractmethod
-    def classes(self) -> tuple[Floats, Floats]:
-        """The classes' weights, and each one's law for a column: classes × counts from 0."""
-
-    @property
-    @remembered
-    def _classes(self) -> tuple[Floats, Floats]:
-        weights, laws = self.classes()
-        return weights / weights.sum(), laws
-
-    def sample(self, n: int, rng: np.random.Generator) -> Rows:
-        weights, laws = self._classes
-        chosen = rng.choice(len(weights), n, p=weights)
-        rows = np.empty((n, self.dimension), dtype=np.int64)
-        for k in np.unique(chosen):
-            size = (np.count_nonzero(chosen == k), self.dimension)
-            rows[chosen == k] = rng.choice(laws.shape[1], size, p=laws[k] / laws[k].sum())
-        return rows
-
-    def pmf(self, points: Ints) -> Floats:
-        weights, laws = self._classes
-        counts = np.arange(laws.shape[1])
-        parts = (np.interp(points, counts, law, left=0, right=0).prod(axis=-1) for law in laws)
-        return np.asarray(sum(w * part for w, part in zip(weights, parts, strict=True)))
-
-
-class Dependent(_Latent):
+class Dependent(ProductModel):
     """Poisson columns with a common Poisson part; the correlation is shared / (shared + own)."""
 
     name = "dependent"
     shared: float = Field(default=3, gt=0, le=100, description="the mean of the common part")
     own: float = Field(default=2, gt=0, le=100, description="the mean of each column's own part")
 
-    def classes(self) -> tuple[Floats, Floats]:
+    def laws(self) -> tuple[Ints, Floats]:
         counts = np.arange(int(30 + 2 * (self.shared + self.own)))
         rest = counts - counts[:, None]
-        return poisson(counts, self.shared), poisson(counts, self.own)[np.abs(rest)] * (rest >= 0)
+        given_shared = poisson(counts, self.own)[np.abs(rest)] * (rest >= 0)
+        return counts, poisson(counts, self.shared)[:, None] * given_shared
 
 
-class Clusters(_Latent):
+class Clusters(ProductModel):
     """An even mixture of clusters, in each of which the columns are Poisson with one mean."""
 
     name = "clusters"
     means: Means = (2.0, 9.0)
 
-    def classes(self) -> tuple[Floats, Floats]:
+    def laws(self) -> tuple[Ints, Floats]:
         counts = np.arange(int(30 + 2 * max(self.means)))
-        return np.ones(len(self.means)), np.array([poisson(counts, m) for m in self.means])
+        return counts, np.array([poisson(counts, m) / len(self.means) for m in self.means])
 
 
 class Frailty(DiscreteModel):

@@ -131,35 +131,48 @@ def poisson(counts: Ints, mean: float) -> Floats:
 
 
 class ProductModel(DiscreteModel):
-    """Independent columns with one law. Its sums factor, so any dimension costs little."""
+    """Columns that are independent, with one law, given a hidden class; there may be just one.
+
+    With class weights wₖ and laws gₖ, f(x) = Σₖ wₖ Πⱼ gₖ(xⱼ). Sums over x then factor into sums
+    over one column, so any dimension costs little.
+    """
 
     dimension: int = Field(default=2, ge=1, le=100, description="the number of columns")
 
     @abstractmethod
-    def margin(self) -> tuple[Ints, Floats]:
-        """Consecutive counts that hold all of a column's mass, and their probabilities."""
+    def laws(self) -> tuple[Ints, Floats]:
+        """Consecutive counts that hold all of a column's mass, and wₖgₖ there: classes × counts."""
 
     @property
     @remembered
-    def _margin(self) -> tuple[Ints, Floats]:
-        return self.margin()
+    def _classes(self) -> tuple[Ints, Floats, Floats]:
+        """The counts, w and g."""
+        counts, masses = self.laws()
+        masses = np.array([law for law in np.atleast_2d(masses) if law.any()])
+        weights = masses.sum(axis=1)
+        return counts, weights / weights.sum(), masses / weights[:, None]
 
     def sample(self, n: int, rng: np.random.Generator) -> Rows:
-        counts, masses = self._margin
-        return rng.choice(counts, (n, self.dimension), p=masses / masses.sum())
+        counts, weights, laws = self._classes
+        chosen = rng.choice(len(weights), n, p=weights) if len(weights) > 1 else np.zeros(n, int)
+        rows = np.empty((n, self.dimension), dtype=np.int64)
+        for k, size in zip(*np.unique(chosen, return_counts=True), strict=True):
+            rows[chosen == k] = rng.choice(counts, (size, self.dimension), p=laws[k])
+        return rows
 
     def pmf(self, points: Ints) -> Floats:
-        return np.asarray(np.interp(points, *self._margin, left=0, right=0).prod(axis=-1))
+        counts, weights, laws = self._classes
+        parts = (np.interp(points, counts, law, left=0, right=0).prod(axis=-1) for law in laws)
+        return np.asarray(sum(w * part for w, part in zip(weights, parts, strict=True)))
 
     def inner_products(self, estimate: Estimate) -> tuple[float, float]:
-        counts, masses = self._margin
-        overlap = estimate.expect([s.totals(counts, masses[None]) for s in estimate.supports])
-        return float(overlap[0]), float(masses @ masses) ** self.dimension
+        counts, weights, laws = self._classes
+        overlap = weights @ estimate.expect([s.totals(counts, laws) for s in estimate.supports])
+        return float(overlap), float(weights @ (laws @ laws.T) ** self.dimension @ weights)
 
     def check(self, rng: np.random.Generator) -> None:
-        """The sampler draws from the margin itself, so only its mass can be wrong."""
-        mass = self._margin[1].sum()
-        if abs(mass - 1) > 1e-6:
+        """The sampler draws from the laws themselves, so only their mass can be wrong."""
+        if abs((mass := self.laws()[1].sum()) - 1) > 1e-6:
             raise InputError(f"model {self.name}: its pmf sums to {mass:.7g}, not 1")
 
 
@@ -191,7 +204,7 @@ class PoissonProduct(ProductModel):
         laws = np.array([poisson(counts, mean) for mean in self.means])
         return counts, laws * weights[:, None] / weights.sum()
 
-    def margin(self) -> tuple[Ints, Floats]:
+    def laws(self) -> tuple[Ints, Floats]:
         counts, components = self._components()
         return counts, components.sum(axis=0)
 
