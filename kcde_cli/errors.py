@@ -5,7 +5,18 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Bad data, options or files. The command line prints the message and exits with 2."""
+    """Bad data, options or files. The command line prints the message and exits with 2.
+
+    Args:
+        message: what is wrong, and where possible how to mend it.
+
+    Example:
+        >>> try:
+        ...     kcde.fit_conditional([1, 2, 3], [4, 5, 7], kernel="gausian")
+        ... except kcde.InputError as error:
+        ...     print(error)
+        unknown kernel 'gausian'; did you mean 'gaussian'?
+    """
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
@@ -18,4 +29,15 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
 
 
 class EstimateWarning(UserWarning):
-    """An estimate was asked for at an x where it extrapolates, or is undefined."""
+    """An estimate was asked for at an x where it extrapolates, or is undefined.
+
+    Args:
+        message: which x, and why.
+
+    Example:
+        >>> import warnings
+        >>> fit = kcde.fit_conditional([1, 2, 3], [4, 5, 7], bandwidth=(1, 1))
+        >>> with warnings.catch_warnings(action="ignore", category=kcde.EstimateWarning):
+        ...     float(fit.mean(50))
+        7.0
+    """

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-# Work on how results are read and shown cannot change a stored number.
+# Folders of code that reads or shows things. A change there cannot alter a saved number.
 _NO_BEARING = {"cli", "reading", "config", "results", "report"}
 
 

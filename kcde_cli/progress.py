@@ -1,4 +1,4 @@
-"""A sign of life from a long fit, whose number of steps is not known beforehand."""
+"""The progress of a long fit, whose number of steps is not known beforehand."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ _on_step: ContextVar[Callable[[], object]] = ContextVar("on_step", default=lambd
 
 
 def step() -> None:
-    """Count one pass over the data, if anyone is watching."""
+    """Count one pass over the data, if inside a `shown` block."""
     _on_step.get()()
 
 

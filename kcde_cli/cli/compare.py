@@ -6,9 +6,9 @@ import click
 
 from kcde_cli.report.study.markup import as_text
 from kcde_cli.report.study.verdicts import tally, time_table, verdict_table
+from kcde_cli.results.folder import COMPARISON, as_csv
 from kcde_cli.results.printed_tables import read_printed
 from kcde_cli.results.reading import NoResults, find_studies, read_manifest, read_results
-from kcde_cli.results.writing import COMPARISON, as_csv
 from kcde_cli.study.comparison import COLUMNS, compare_times, compare_values
 
 

@@ -4,6 +4,14 @@ from pathlib import Path
 
 import click
 
+from kcde_cli.report.canvas import render, styled
+from kcde_cli.report.study import tables
+from kcde_cli.report.study.study_figures import study_figures
+from kcde_cli.results.folder import as_csv, claimed, write_report
+from kcde_cli.results.printed_tables import read_printed
+from kcde_cli.results.reading import find_studies, read_manifest, read_results
+from kcde_cli.results.summary import fitted_rates
+
 
 @click.command()
 @click.argument(
@@ -27,9 +35,6 @@ def report(folders: tuple[Path, ...], kinds: tuple[str, ...]) -> None:
       kcde report results/table31
       kcde report results --format svg
     """
-    from kcde_cli.results.reading import find_studies, read_manifest
-    from kcde_cli.results.writing import claimed, write_report
-
     for given in folders:
         for folder in find_studies(given):
             with claimed(folder, read_manifest(folder)):
@@ -39,21 +44,13 @@ def report(folders: tuple[Path, ...], kinds: tuple[str, ...]) -> None:
 
 
 def _report_files(folder: Path, kinds: tuple[str, ...]) -> dict[str, bytes]:
-    from kcde_cli.report.canvas import render, styled
-    from kcde_cli.report.study import tables
-    from kcde_cli.report.study.rates import fitted_rates
-    from kcde_cli.report.study.study_figures import study_figures
-    from kcde_cli.results.printed_tables import read_printed
-    from kcde_cli.results.reading import read_results
-    from kcde_cli.results.writing import as_csv
-
     results = read_results(folder)
     source = results.manifest.config.printed
     printed = read_printed(source) if source else None
     rates = fitted_rates(results)
     files = {
-        "tables.tex": tables.latex_tables(results, printed).encode(),
-        "tables.md": tables.markdown_tables(results, printed).encode(),
+        "tables.tex": tables.latex_tables(results).encode(),
+        "tables.md": tables.markdown_tables(results).encode(),
     }
     if len(rates):
         files["rates.csv"] = as_csv(rates)

@@ -16,6 +16,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from kcde_cli.arrays import Floats
 
 WIDTH = 6.8  # inches
+_DIGIT, _LINE = 0.075, 0.22  # inches that a tick's label needs: for each character, and upwards
 INK, DARK, LIGHT = "#12304f", "#6f9bc4", "#d3e2f0"
 _COLOURS = ["#12304f", "#d55e00", "#00866a", "#b0508c", "#3a94cf", "#9a7500", "#666666"]
 _MARKERS = "os^Dv<>PXph"
@@ -45,7 +46,7 @@ _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"D
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Draw and render inside this block. The user's matplotlibrc has no say."""
+    """Draw and render inside this block. The user's matplotlibrc is ignored."""
     with matplotlib.style.context(["default", _STYLE]):
         yield
 
@@ -66,7 +67,7 @@ def render(figure: Figure, kind: str) -> tuple[bytes, list[str]]:
 
 
 def series_style(place: int) -> dict[str, Any]:
-    """A colour, marker and dash for the series of this rank. The last two serve in greyscale."""
+    """A series' colour, with a marker and a dash that tell it apart in greyscale."""
     return {
         "color": _COLOURS[place % len(_COLOURS)],
         "marker": _MARKERS[place % len(_MARKERS)],
@@ -91,14 +92,14 @@ def label_log_axis(axes: Axes, which: Literal["x", "y"]) -> None:
     inches = (axes.bbox.width if which == "x" else axes.bbox.height) / axes.figure.dpi
     decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high))
     choices = [np.outer(decades, steps).ravel() for steps in [(1, 2, 3, 5, 7), (1, 2, 5), (1, 3)]]
-    if high < 3 * low:
+    if high < 3 * low:  # nearly linear, and perhaps with none of those numbers on it
         choices = [np.array(MaxNLocator(n, steps=[1, 2, 5]).tick_values(low, high)) for n in (6, 3)]
     else:
         choices += [decades[1::stride] for stride in range(1, len(decades) + 1)]
     for choice in choices:
         ticks = choice[(choice >= low) & (choice <= high)]
         labels = _round_numbers(ticks)
-        needed = 0.08 + 0.075 * max(map(len, labels), default=0) if which == "x" else 0.22
+        needed = _DIGIT * (1 + max(map(len, labels), default=0)) if which == "x" else _LINE
         if (np.diff(np.log(ticks)) * inches >= needed * np.log(high / low)).all():
             break
     axis.set_ticks(ticks, labels)

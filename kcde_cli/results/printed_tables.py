@@ -3,6 +3,8 @@
 import tomllib
 from pathlib import Path
 
+import pandas as pd
+
 from kcde_cli.errors import InputError, unknown_name
 from kcde_cli.results.records import CELL_KEYS, Printed
 
@@ -11,15 +13,13 @@ FOLDER = Path(__file__).parent / "printed"
 
 def read_printed(name: str) -> Printed:
     """Read the table that a config names under `printed`."""
-    import pandas as pd
-
     index = tomllib.loads((FOLDER / "index.toml").read_text(encoding="utf-8"))
     if name not in index:
         raise InputError(unknown_name("printed table", name, index))
     about = index[name]
     # As text, because the last printed digit sets the allowance for rounding.
     cells = pd.read_csv(FOLDER / f"{name}.csv", dtype={"published": "str"})
-    known = ["reason", "long_run", "long_run_mcse", "long_run_m"]
+    known = ["reason", "long_run", "long_run_mcse", "long_run_m"]  # absent from most tables
     cells = cells.reindex(columns=[*CELL_KEYS, "quantity", "published", *known])
     cells = cells.assign(text=cells["published"], published=cells["published"].map(float))
 

@@ -3,7 +3,8 @@
 import json
 from collections import defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from kcde_cli.errors import InputError
 from kcde_cli.results.records import (
@@ -14,9 +15,6 @@ from kcde_cli.results.records import (
     Manifest,
     Results,
 )
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 MANIFEST = "manifest.json"
 _TEXT = ["model", "kernel", "selector", "quantity", "status", "message"]
@@ -61,14 +59,12 @@ def read_results(folder: Path) -> Results:
     return Results(
         manifest,
         _read_table(folder / "replications.csv", [*CELL_KEYS, "replication", "ise", "status"]),
-        _read_table(folder / "summary.csv", SUMMARY_COLUMNS),
-        _read_table(folder / "timings.csv", TIMING_COLUMNS),
+        _read_table(folder / "summary.csv", SUMMARY_COLUMNS)[SUMMARY_COLUMNS],
+        _read_table(folder / "timings.csv", TIMING_COLUMNS)[TIMING_COLUMNS],
     )
 
 
-def _read_table(path: Path, columns: list[str]) -> "DataFrame":
-    import pandas as pd
-
+def _read_table(path: Path, columns: list[str]) -> pd.DataFrame:
     remedy = "Run the study again to write it anew."
     types = defaultdict(lambda: "float64", dict.fromkeys(_TEXT, "str"))
     types.update(dict.fromkeys(_COUNTS, "int64"))

@@ -16,20 +16,25 @@ SUMMARY_COLUMNS = [*CELL_KEYS, "quantity", "value", "mcse", "used"]
 TIMING_COLUMNS = [*CELL_KEYS, "replications", "cpu_seconds"]
 
 
-class Choice(BaseModel):
+class PartRecord(BaseModel):
     """A model, kernel or selector of a study, with every option filled in."""
 
     name: str
     label: str
     options: dict[str, Any]
 
+    @property
+    def is_common(self) -> bool:
+        """Whether this is a selector that keeps a = b."""
+        return bool(self.options.get("common"))
+
 
 class ResolvedConfig(BaseModel):
     """A config after defaults and the command line's overrides."""
 
-    models: list[Choice]
-    kernels: list[Choice]
-    selectors: list[Choice]
+    models: list[PartRecord]
+    kernels: list[PartRecord]
+    selectors: list[PartRecord]
     n: list[int]
     m: int
     seed: int

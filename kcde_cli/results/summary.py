@@ -1,34 +1,29 @@
-"""From replications to figures with Monte Carlo standard errors. Nothing here reads or draws."""
+"""From replications to figures with Monte Carlo standard errors. It touches no file."""
 
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from kcde_cli.arrays import Floats
-from kcde_cli.results.records import CELL_KEYS, NOT_MEASURES, SUMMARY_COLUMNS, Key
+from kcde_cli.results.records import CELL_KEYS, NOT_MEASURES, SUMMARY_COLUMNS, Key, Results
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-Figure = tuple[float, float, int]  # value, standard error, usable replications
+_Figure = tuple[float, float, int]  # value, standard error, usable replications
 
 
 def summarise(
-    replications: "DataFrame",
+    replications: pd.DataFrame,
     pooled: Mapping[Key, Mapping[str, tuple[float, float]]],
     baseline: str | None = None,
     oracle: str | None = None,
-) -> "DataFrame":
+) -> pd.DataFrame:
     """Each cell's mean of each measure, and its ISE against the baseline's and the oracle's.
 
     The estimates in `pooled` replace the means: a pooled bandwidth is the same in every row,
     so its error cannot come from their spread.
     """
-    import pandas as pd
-
     measures = [column for column in replications if column not in NOT_MEASURES]
     ise = _ise_by_cell(replications)
     rows = []
@@ -48,7 +43,7 @@ def summarise(
     return pd.DataFrame(rows, columns=SUMMARY_COLUMNS)
 
 
-def mean(values: Floats) -> Figure:
+def mean(values: Floats) -> _Figure:
     """The mean of the finite values, with the error sd / √used."""
     usable = values[np.isfinite(values)]
     if usable.size < 2:
@@ -58,7 +53,7 @@ def mean(values: Floats) -> Figure:
     return float(usable.mean()), float(usable.std(ddof=1)) / math.sqrt(usable.size), usable.size
 
 
-def ratio(top: Floats, bottom: Floats) -> Figure:
+def ratio(top: Floats, bottom: Floats) -> _Figure:
     """mean(top) / mean(bottom) over the replications that have both, by the delta method."""
     value, influence = _log_ratio_influence(top, bottom)
     _, relative_error, used = mean(influence)
@@ -66,7 +61,7 @@ def ratio(top: Floats, bottom: Floats) -> Figure:
 
 
 def geometric_means(
-    replications: "DataFrame", baseline: str
+    replications: pd.DataFrame, baseline: str
 ) -> list[tuple[str, int, str, float, float, int]]:
     """Rows of kernel, n, selector, geometric mean of its ISE ratios, error, number of models.
 
@@ -90,6 +85,26 @@ def geometric_means(
     return rows
 
 
+def fitted_rates(results: Results) -> pd.DataFrame:
+    """The least-squares slope of log mean ISE on log n, for each series with two sizes or more.
+
+    The slope is Σ wₖ log Iₖ with wₖ = (tₖ − t̄) / Σ(t − t̄)² and t = log n. Samples of different
+    sizes are independent, so its Monte Carlo standard error is √Σ (wₖ seₖ / Iₖ)². Mass functions
+    have no such theory, and get no rows.
+    """
+    summary = results.summary if results.manifest.family == "conditional" else results.summary[:0]
+    errors = summary[(summary["quantity"] == "ise") & (summary["value"] > 0)]
+    series = ["model", "kernel", "selector"]
+    rows = []
+    for labels, cells in errors.groupby(series, sort=False):
+        if len(cells) > 1:
+            n, ise, mcse = cells[["n", "value", "mcse"]].to_numpy(float).T
+            centred = np.log(n) - np.log(n).mean()
+            weights = centred / (centred @ centred)
+            rows.append((*labels, weights @ np.log(ise), np.linalg.norm(weights * mcse / ise)))
+    return pd.DataFrame(rows, columns=[*series, "rate", "mcse"])
+
+
 def _log_ratio_influence(top: Floats, bottom: Floats) -> tuple[float, Floats]:
     """The ratio of means t̄ / b̄, and each pair's influence on its log, tᵢ / t̄ − bᵢ / b̄."""
     both = np.isfinite(top + bottom)
@@ -99,7 +114,7 @@ def _log_ratio_influence(top: Floats, bottom: Floats) -> tuple[float, Floats]:
     return float(top_mean / bottom_mean), top / top_mean - bottom / bottom_mean
 
 
-def _ise_by_cell(replications: "DataFrame") -> dict[Key, Floats]:
+def _ise_by_cell(replications: pd.DataFrame) -> dict[Key, Floats]:
     """Every cell has a row for each replication, in order, so these arrays pair up."""
     cells = replications.groupby(CELL_KEYS, sort=False)["ise"]
     return {key: values.to_numpy(float) for key, values in cells}

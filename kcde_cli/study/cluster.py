@@ -7,8 +7,8 @@ back end would wait for ever.
 import logging
 import os
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -17,65 +17,56 @@ from threadpoolctl import threadpool_limits
 
 from kcde_cli.errors import InputError
 from kcde_cli.fingerprint import code_digest
-from kcde_cli.study.workers import ONE_THREAD, WorkerError, reuse_freed_memory
+from kcde_cli.study.workers import ONE_THREAD, WorkerError, Workers, reuse_freed_memory
 
-_POLL_SECONDS = 1
+_POLL_SECONDS = 1  # between asking the scheduler how many workers it has
 _LOG = logging.getLogger("distributed.client")
 
 
-class ClusterWorkers:
+@contextmanager
+def cluster_workers(address: str) -> Iterator[Workers]:
     """The workers of a running scheduler. They may come and go."""
+    try:
+        dask, distributed = import_module("dask"), import_module("distributed")
+    except ImportError:
+        raise InputError("--scheduler needs dask: pip install distributed") from None
+    # dask's own setting, 30 s unless changed, is also how long to wait for a worker.
+    patience = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+    try:
+        # First, as a client that is refused a malformed address hangs when it is collected.
+        distributed.comm.resolve_address(address)
+        client = distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"cannot reach a dask scheduler at {address}: {error}") from None
+    executor = client.get_executor(pure=False)
+    threads, last_poll, last_worker = 0, 0.0, 0.0
 
-    def __init__(self, address: str) -> None:
-        try:
-            dask, distributed = import_module("dask"), import_module("distributed")
-        except ImportError:
-            raise InputError("--scheduler needs dask: pip install distributed") from None
-        self._address = address
-        # dask's own setting, 30 s unless changed, is also how long to wait for a worker.
-        timeout = dask.config.get("distributed.comm.timeouts.connect")
-        self._patience = dask.utils.parse_timedelta(timeout)
-        try:
-            # First, as a client that is refused a malformed address hangs when it is collected.
-            distributed.comm.resolve_address(address)
-            self._client = distributed.Client(address, set_as_default=False)
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise InputError(f"cannot reach a dask scheduler at {address}: {error}") from None
-        self._executor = self._client.get_executor(pure=False)
-        self._threads = 0
-        self._polled = -float("inf")
-        self._staffed: float | None = None  # when a worker was last seen
-
-    def __enter__(self) -> "ClusterWorkers":
-        _LOG.addFilter(_is_plain)
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._client.close()  # the scheduler drops our tasks, and the cluster stays up
-        _LOG.removeFilter(_is_plain)
-
-    def submit(self, task: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    def submit(task: Callable[..., Any], *arguments: Any) -> Any:
         # As one partial, so that dask does not search the arguments for tasks of its own.
-        call = partial(_as_at_home, code_digest(), task, *arguments)
-        future: Future[Any] = self._executor.submit(call)
-        return future
+        return executor.submit(partial(_run_like_local, code_digest(), task, *arguments))
 
-    def count(self) -> int:
-        now = time.monotonic()
-        if now - self._polled > _POLL_SECONDS:
+    def count() -> int:
+        nonlocal threads, last_poll, last_worker
+        if (now := time.monotonic()) - last_poll > _POLL_SECONDS:
             try:
-                self._threads = sum(self._client.nthreads().values())
+                threads, last_poll = sum(client.nthreads().values()), now
             except Exception as error:
-                raise WorkerError(f"lost the dask scheduler at {self._address}") from error
-            self._polled = now
-            if self._threads or self._staffed is None:
-                self._staffed = now
-            elif now - self._staffed > self._patience:
+                raise WorkerError(f"lost the dask scheduler at {address}") from error
+            if threads or not last_worker:
+                last_worker = now
+            elif now - last_worker > patience:
                 raise WorkerError(
-                    f"the dask scheduler at {self._address} has had no worker for "
-                    f"{self._patience:g} s: none was started, or the study has killed them all"
+                    f"the dask scheduler at {address} has had no worker for "
+                    f"{patience:g} s: none was started, or the study has killed them all"
                 )
-        return max(self._threads, 1)
+        return max(threads, 1)
+
+    _LOG.addFilter(_is_plain)
+    try:
+        yield Workers(submit, count)
+    finally:
+        client.close()  # the scheduler drops our tasks, and the cluster stays up
+        _LOG.removeFilter(_is_plain)
 
 
 def _is_plain(record: logging.LogRecord) -> bool:
@@ -83,7 +74,7 @@ def _is_plain(record: logging.LogRecord) -> bool:
     return not record.exc_info
 
 
-def _as_at_home(digest: str, task: Callable[..., Any], *arguments: Any) -> Any:
+def _run_like_local(digest: str, task: Callable[..., Any], *arguments: Any) -> Any:
     """Run a task as a local worker would, or refuse if the result could differ."""
     if code_digest() != digest:
         raise WorkerError(

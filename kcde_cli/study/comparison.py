@@ -4,16 +4,14 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import pandas as pd
 from pydantic import ValidationError
 
 from kcde_cli.models.base import Model
 from kcde_cli.results.records import CELL_KEYS, Printed, Results
 from kcde_cli.study.families import FAMILIES, load_family
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 STANDARD_ERRORS = 4
 COLUMNS = [
@@ -23,7 +21,7 @@ COLUMNS = [
 ]
 
 
-def compare_values(results: Results, printed: Printed) -> "DataFrame":
+def compare_values(results: Results, printed: Printed) -> pd.DataFrame:
     """A row for each printed number, with COLUMNS and its printed `text`.
 
     Cells are paired by their labels alone, so a study that departs from the printed design is
@@ -39,7 +37,7 @@ def compare_values(results: Results, printed: Printed) -> "DataFrame":
     return rows[[*COLUMNS, "text"]]
 
 
-def compare_times(results: Results, printed: Printed) -> "DataFrame":
+def compare_times(results: Results, printed: Printed) -> pd.DataFrame:
     """The printed `seconds`, and `ours` for as many replications; NaN if a cell has no result."""
     summary = results.summary
     usable = summary.loc[(summary["quantity"] == "ise") & (summary["used"] > 0), CELL_KEYS]

@@ -9,12 +9,13 @@ from kcde_cli.fingerprint import code_digest, digest
 from kcde_cli.kernels.base import Kernel
 from kcde_cli.models.base import Model
 from kcde_cli.parts import P
-from kcde_cli.results.records import Choice, Key, ResolvedConfig
+from kcde_cli.results.records import Key, PartRecord, ResolvedConfig
 from kcde_cli.study.families import Method
 from kcde_cli.study.oracles.base import Oracle, Pooling
 from kcde_cli.study.plugins import Plugin
 
 PRINTED_TABLES = ("table31", "table32", "model36", "table1", "table2")
+# Limits on a config, so that a typing mistake is refused and does not fill the memory.
 MAX_N = 1_000_000
 MAX_M = 1_000_000
 MAX_CELLS = 10_000
@@ -29,15 +30,15 @@ class Entry(Generic[P]):
     part: P
 
     @cached_property
-    def choice(self) -> Choice:
+    def record(self) -> PartRecord:
         """Its record in the manifest."""
         options = self.part.model_dump(mode="json")
-        return Choice(name=self.part.name, label=self.label, options=options)
+        return PartRecord(name=self.part.name, label=self.label, options=options)
 
     @cached_property
     def digest(self) -> str:
-        """Changes with its options, and with a plug-in's code, which names the module."""
-        return digest(type(self.part).__module__, self.part.name, self.choice.options)
+        """A digest of its options, and of a plug-in's code through its module's name."""
+        return digest(type(self.part).__module__, self.part.name, self.record.options)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Cell:
 
     @property
     def digest(self) -> str:
-        """Covers all that its replications depend on, and so neither labels nor m."""
+        """A digest of all that its replications depend on. Labels and m are not in it."""
         parts = [entry.digest for entry in (self.model, self.kernel, self.selector)]
         return digest(code_digest(), parts, self.n, self.seed)
 
@@ -100,9 +101,9 @@ class Design:
     def resolved(self) -> ResolvedConfig:
         """Its record in the manifest."""
         return ResolvedConfig(
-            models=[entry.choice for entry in self.models],
-            kernels=[entry.choice for entry in self.kernels],
-            selectors=[entry.choice for entry in self.selectors],
+            models=[entry.record for entry in self.models],
+            kernels=[entry.record for entry in self.kernels],
+            selectors=[entry.record for entry in self.selectors],
             n=self.n,
             m=self.m,
             seed=self.seed,

@@ -21,7 +21,9 @@ from kcde_cli.parts import Part, Registry
 from kcde_cli.study.families import Family
 from kcde_cli.study.seeds import draw_sample, stream
 
-_PREFIX = "kcde_plugin_"
+_PREFIX = "kcde_plugin_"  # of the name of a plug-in's module
+_TRIAL_ROWS = 100  # enough that two samples are never equal by chance
+_LONGEST_MESSAGE = 500  # characters; it is repeated in each failed row of replications.csv
 _loading = threading.Lock()  # a dask worker runs tasks in several threads
 
 
@@ -84,10 +86,10 @@ def is_plugged_in(part: Part) -> bool:
 
 
 def check_model(model: Model) -> None:
-    """Raise InputError unless the model is sound, and a seed settles its samples."""
+    """Raise InputError unless the model is sound, and one seed always gives one sample."""
     model = model.model_copy()
-    first, second = (np.asarray(draw_sample(model, 100, DEFAULT_SEED, 0), float) for _ in range(2))
-    if not np.array_equal(first, second, equal_nan=True):
+    first, second = (draw_sample(model, _TRIAL_ROWS, DEFAULT_SEED, 0) for _ in range(2))
+    if not np.array_equal(np.asarray(first, float), np.asarray(second, float), equal_nan=True):
         raise InputError(
             f"model {model.name!r}: one seed gives it different samples. Draw only from the rng "
             "that sample(n, rng) is given, as in rng.normal(...) or rvs(..., random_state=rng)"
@@ -121,7 +123,7 @@ def explain(error: BaseException) -> str:
     for frame, line in traceback.walk_tb(error.__traceback__):
         if frame.f_globals.get("__name__", "").startswith(_PREFIX):
             place = f" ({Path(frame.f_code.co_filename).name}, line {line})"
-    text = " ".join(str(error).split())[:500]
+    text = " ".join(str(error).split())[:_LONGEST_MESSAGE]
     return f"{type(error).__name__}{': ' if text else ''}{text}{place}"
 
 

@@ -3,28 +3,20 @@
 import math
 import pickle
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from kcde_cli.study.design import Cell, Design
 from kcde_cli.study.plugins import explain
-from kcde_cli.study.protocol import CellResult, Steps, cell_steps
-from kcde_cli.study.tasks import Outcome, run_batch
+from kcde_cli.study.stages import CellResult, Steps
+from kcde_cli.study.store import WorkStore
+from kcde_cli.study.tasks import WHOLE_CELL, Outcome, run_batch
 from kcde_cli.study.workers import WorkerError, Workers
 
-_LARGEST_BATCH = 2000
-
-
-class Store(Protocol):
-    """Where finished work is kept between runs."""
-
-    def load(self, key: str, last: int) -> dict[int, Outcome]:
-        """The outcomes stored under a key, by replication, up to the last one wanted."""
-
-    def save(self, key: str, outcomes: Mapping[int, Outcome]) -> None:
-        """Store outcomes, all or none."""
+_LARGEST_BATCH = 2000  # replications; more than the quickest selector does in BATCH_SECONDS
+_TASKS_PER_WORKER = 2  # one in hand and one queued; further cells are not yet in memory
+_WAKE_SECONDS = 0.5  # how often to look for workers that have joined or died
 
 
 @dataclass
@@ -44,7 +36,7 @@ class Runner:
     """One run of a design. `progress` gets the number of replications newly done."""
 
     def __init__(
-        self, design: Design, store: Store, workers: Workers, progress: Callable[[int], object]
+        self, design: Design, store: WorkStore, workers: Workers, progress: Callable[[int], object]
     ) -> None:
         self.reused = 0  # replications found in the store
         self._design = design
@@ -56,19 +48,18 @@ class Runner:
 
     def run(self) -> list[CellResult]:
         """Give the result of each of the design's cells."""
-        cells, m = self._design.cells, self._design.m
-        results = [CellResult() for _ in cells]
+        results = [CellResult(cell, self._design.m) for cell in self._design.cells]
         # The largest n goes first, so that the run ends on short tasks.
-        unstarted = sorted(zip(cells, results, strict=True), key=lambda pair: pair[0].n)
+        unstarted = sorted(results, key=lambda result: result.cell.n)
         while unstarted or self._waiting or self._running:
-            # One task in hand and one queued for each worker; memory holds only the open cells.
-            while len(self._running) < 2 * self._workers.count() and (self._waiting or unstarted):
+            room = _TASKS_PER_WORKER * self._workers.count()
+            while len(self._running) < room and (self._waiting or unstarted):
                 if self._waiting:
                     self._submit(*self._waiting.popleft())
                 else:
-                    cell, result = unstarted.pop()
-                    self._advance(_Job(cell, cell_steps(cell, m, result)), None)
-            for future in wait(self._running, timeout=0.5, return_when=FIRST_COMPLETED).done:
+                    result = unstarted.pop()
+                    self._advance(_Job(result.cell, result.steps()), None)
+            for future in wait(self._running, _WAKE_SECONDS, FIRST_COMPLETED).done:
                 self._collect(future)
         return results
 
@@ -122,13 +113,13 @@ class Runner:
             self._advance(job, [job.outcomes[number] for number in job.wanted])
 
     def _newly_counted(self, job: _Job) -> int:
-        """A pooled cell may pass over its replications again; each counts once."""
-        new = max(0, len(job.outcomes) - (0 in job.outcomes) - job.counted)
+        """How many more replications are done. A pooled cell repeats them, but each counts once."""
+        new = max(0, len(job.outcomes) - (WHOLE_CELL in job.outcomes) - job.counted)
         job.counted += new
         return new
 
     def _broken(self, job: _Job, error: Exception) -> WorkerError:
-        """A replication's own exception is an outcome, so this one is about its worker."""
+        """Describe a worker's failure. An exception in the work itself never comes here."""
         if isinstance(error, WorkerError):
             return error
         if type(error).__name__ == "KilledWorker":  # dask's, and dask may not be installed

@@ -9,8 +9,9 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Protocol
+from typing import Any
 
 # The number of BLAS threads changes the last bits of a sum, so it is one everywhere.
 ONE_THREAD = dict.fromkeys(
@@ -23,7 +24,6 @@ ONE_THREAD = dict.fromkeys(
     ],
     "1",
 )
-MAX_JOBS = 1024
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
@@ -31,44 +31,31 @@ class WorkerError(RuntimeError):
     """The workers cannot finish the study. The command line prints the message and exits with 1."""
 
 
-class Workers(Protocol):
+@dataclass(frozen=True)
+class Workers:
     """Somewhere to run tasks."""
 
-    def submit(self, task: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        """Start a task."""
-
-    def count(self) -> int:
-        """How many tasks can run at once. Raises WorkerError if it is no use waiting for any."""
+    submit: Callable[..., Future[Any]]  # starts a function on its arguments
+    count: Callable[[], int]  # how many run at once; raises WorkerError if none ever will
 
 
-class LocalWorkers:
+@contextmanager
+def local_workers(jobs: int | None) -> Iterator[Workers]:
     """joblib's loky processes. Even one job gets its own, so that every run computes alike."""
+    from joblib.externals.loky import ProcessPoolExecutor, cpu_count
 
-    def __init__(self, jobs: int | None) -> None:
-        from joblib import cpu_count
-        from joblib.externals.loky import ProcessPoolExecutor
-
-        self._jobs: int = jobs or cpu_count()
-        self._executor = ProcessPoolExecutor(
-            self._jobs, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
-        )
-
-    def __enter__(self) -> "LocalWorkers":
+    count: int = jobs or cpu_count()
+    executor = ProcessPoolExecutor(
+        count, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
+    )
+    try:
         # The first task starts every process, and they import while the parent reads the config.
         with _interrupts_held():
-            self._executor.submit(int)
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+            executor.submit(int)
+        yield Workers(executor.submit, lambda: count)
+    finally:
         # This is why kcde depends on psutil: with neither it nor pgrep, loky hangs here.
-        self._executor.shutdown(kill_workers=True)
-
-    def submit(self, task: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        future: Future[Any] = self._executor.submit(task, *arguments)
-        return future
-
-    def count(self) -> int:
-        return self._jobs
+        executor.shutdown(kill_workers=True)
 
 
 def reuse_freed_memory() -> None:
@@ -88,7 +75,7 @@ def _interrupts_held() -> Iterator[None]:
     if not hasattr(signal, "pthread_sigmask"):  # Windows
         yield
         return
-    # Workers need this helper, and starting it lifts the block.
+    # Start the workers' resource tracker first, as starting it unblocks the signal.
     import_module("multiprocessing.resource_tracker").ensure_running()
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
@@ -108,4 +95,4 @@ def _start_worker(parent: int) -> None:
         threading.Thread(target=follow_parent, daemon=True).start()
     os.dup2(2, 1)  # what a plug-in prints must not land among the results
     reuse_freed_memory()
-    import_module("kcde_cli.study.tasks")
+    import_module("kcde_cli.study.stages")

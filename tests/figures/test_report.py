@@ -11,10 +11,10 @@ from click.testing import CliRunner
 from kcde_cli.cli.main import main
 from kcde_cli.report.canvas import render, styled
 from kcde_cli.report.kernel_figure import kernel_figure
-from kcde_cli.report.study.rates import fitted_rates
 from kcde_cli.report.study.study_figures import study_figures
 from kcde_cli.results.printed_tables import read_printed
-from kcde_cli.results.records import CELL_KEYS, Choice, Manifest, ResolvedConfig, Results
+from kcde_cli.results.records import CELL_KEYS, Manifest, PartRecord, ResolvedConfig, Results
+from kcde_cli.results.summary import fitted_rates
 
 AWKWARD = "$b_1$ & 50%"
 
@@ -37,7 +37,7 @@ def made_up(
     summary = summary.reset_index().assign(quantity="ise")
     timings = summary[CELL_KEYS].assign(replications=21, cpu_seconds=21e-3 * summary["n"])
     parts = {
-        axis: [Choice(name=label, label=label, options={}) for label in labels]
+        axis: [PartRecord(name=label, label=label, options={}) for label in labels]
         for axis, labels in zip(["models", "kernels", "selectors"], axes, strict=False)
     }
     manifest = Manifest.model_construct(
@@ -67,15 +67,16 @@ def test_errors_and_times_are_drawn_beside_the_printed_ones():
     assert has_line(errors, n, [0.0028, 0.0022, 0.0007])
     assert has_line(errors, n, [0.0071, 0.0055, 0.0018])
     factor = np.exp(1.96 * np.std(np.arange(21) / 20, ddof=1) / np.sqrt(21))
-    assert has_line(errors, n.repeat(3), np.outer(n**-0.5, [1 / factor, factor, np.nan]).ravel())
+    bars = np.array(errors.collections[0].get_segments())[..., 1]
+    assert bars == pytest.approx(np.outer(n**-0.5, [1 / factor, factor]))
     assert has_line(times, n, n / 1000)
     assert has_line(times, n, np.array([19.2417, 41.0333, 511.1093]) * 60 / 50)
 
 
 def test_a_box_spans_the_quartiles():
     [axes] = figures(made_up(n=[100]))["boxes"].axes
-    for box in axes.collections[0].get_paths():
-        assert box.get_extents().intervalx == pytest.approx([0.075, 0.125])
+    for box in axes.containers[0]:
+        assert box.get_bbox().intervalx == pytest.approx([0.075, 0.125])
     assert [label.get_text() for label in axes.get_yticklabels()] == ["grid-aise", "h"]
 
 

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from kcde_cli.cli.main import main
-from kcde_cli.study.workers import LocalWorkers
+from kcde_cli.study.workers import local_workers
 from tests.study.helpers import KCDE
 
 
@@ -16,7 +16,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def workers():
-    with LocalWorkers(2) as pool:
+    with local_workers(2) as pool:
         yield pool
 
 

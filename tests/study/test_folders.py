@@ -93,7 +93,7 @@ def test_labels_that_look_like_numbers_or_gaps_are_read_back(kcde):
 @pytest.fixture
 def reported(kcde, monkeypatch):
     """A study with a report of tables alone, which is quick."""
-    monkeypatch.setattr("kcde_cli.report.study.study_figures.study_figures", lambda *_: [])
+    monkeypatch.setattr("kcde_cli.cli.report.study_figures", lambda *_: [])
     kcde("run", write_config())
     kcde("report", "results")
     return Path("results/study")

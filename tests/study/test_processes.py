@@ -100,7 +100,7 @@ def test_a_closed_pipe_is_quiet(start):
 
 @pytest.mark.parametrize(
     ("module", "unwanted"),
-    [("cli.main", "numpy pydantic yaml"), ("study.tasks", "pandas scipy yaml matplotlib click")],
+    [("cli.main", "numpy pydantic yaml"), ("study.stages", "pandas scipy yaml matplotlib click")],
 )
 def test_help_and_workers_import_little(module, unwanted):
     code = f"import sys, kcde_cli.{module}; print(*sys.modules)"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from kcde_cli.report.study.estimates import Estimate
+from kcde_cli.report.study.estimates import SummaryValue
 from kcde_cli.report.study.tables import (
     design_paragraph,
     latex_tables,
@@ -53,7 +53,7 @@ def awkward(kcde):
     ],
 )
 def test_a_figure_is_rounded_to_its_error(value, mcse, shown):
-    assert str(Estimate(value, mcse).inline()) == shown
+    assert str(SummaryValue(value, mcse).inline()) == shown
 
 
 def test_the_thesis_layout_puts_each_figure_above_its_error():

@@ -8,10 +8,12 @@ from kcde_cli.report.study.markup import Math, Text
 from kcde_cli.results.records import Key, Results
 
 ABSENT = "-"
-_MOST_PLACES = 6
+_MOST_PLACES = 6  # of decimals; a number that needs more gets an exponent,
+_SMALL = 1e-3  # provided that it is below this
+_ROUNDING = 1e-6  # an error below this share of its value is taken as none
 
 
-class Estimate(NamedTuple):
+class SummaryValue(NamedTuple):
     """A figure, its Monte Carlo standard error, and how many replications gave it."""
 
     value: float = math.nan
@@ -21,7 +23,7 @@ class Estimate(NamedTuple):
     @property
     def places(self) -> int:
         """The decimals that show two digits of the error or, with no error, four of the value."""
-        scale = self.mcse if self.mcse > 1e-6 * abs(self.value) else abs(self.value) / 100
+        scale = self.mcse if self.mcse > _ROUNDING * abs(self.value) else abs(self.value) / 100
         return max(0, 1 - math.floor(math.log10(scale))) if 0 < scale < math.inf else 0
 
     def rounded(self, at_least: int = 0) -> tuple[str, str]:
@@ -29,7 +31,7 @@ class Estimate(NamedTuple):
         if not math.isfinite(self.value):
             return ABSENT, ABSENT
         places = max(self.places, at_least)
-        if places > _MOST_PLACES and abs(self.value) < 1e-3:
+        if places > _MOST_PLACES and abs(self.value) < _SMALL:
             return f"{self.value:.3e}", _or_absent(self.mcse, ".1e")
         return f"{self.value:z.{places}f}", _or_absent(self.mcse, f"z.{places}f")
 
@@ -40,9 +42,9 @@ class Estimate(NamedTuple):
     def inline(self) -> Text:
         """As in 0.937 ± 0.022 or, with the exponent shared, (4.02 ± 0.11)e-10."""
         size = max(abs(self.value), self.mcse)
-        if self.places > _MOST_PLACES and size < 1e-3 and math.isfinite(self.mcse):
+        if self.places > _MOST_PLACES and size < _SMALL and math.isfinite(self.mcse):
             power = math.floor(math.log10(size))
-            digits = Estimate(self.value / 10.0**power, self.mcse / 10.0**power).inline()
+            digits = SummaryValue(self.value / 10.0**power, self.mcse / 10.0**power).inline()
             return formula(f"({digits})e{power:03d}")
         value, error = self.rounded()
         return formula(value if error == ABSENT or self.mcse == 0 else f"{value} ± {error}")
@@ -67,35 +69,26 @@ def _or_absent(value: float, style: str) -> str:
     return format(value, style) if math.isfinite(value) else ABSENT
 
 
-class Estimates:
+class SummaryLookup:
     """A study's summary and timings, by cell."""
 
     def __init__(self, results: Results) -> None:
         self.config = results.manifest.config
-        self._estimates = {
-            (row.model, row.kernel, row.selector, row.n, row.quantity): Estimate(
-                row.value, row.mcse, row.used
-            )
-            for row in results.summary.itertuples()
+        self._values = {
+            (*cell, quantity): SummaryValue(value, mcse, used)
+            for *cell, quantity, value, mcse, used in results.summary.itertuples(index=False)
         }
-        self._timings = {
-            (row.model, row.kernel, row.selector, row.n): (row.cpu_seconds, row.replications)
-            for row in results.timings.itertuples()
-        }
+        for *cell, count, total in results.timings.itertuples(index=False):
+            self._values[*cell, "seconds"] = SummaryValue(total / count)
 
-    def get(self, cell: Key, quantity: str) -> Estimate:
+    def get(self, cell: Key, quantity: str) -> SummaryValue:
         """One figure of a cell; an empty estimate if it has none."""
-        return self._estimates.get((*cell, quantity), Estimate())
+        return self._values.get((*cell, quantity), SummaryValue())
 
     def used(self, cell: Key) -> str:
         """How many of the cell's replications were usable."""
         return str(self.get(cell, "ise").used)
 
-    def cell_time(self, cell: Key) -> str:
-        """CPU seconds for all the cell's replications."""
-        return seconds(self._timings.get(cell, (0, 1))[0])
-
-    def replication_time(self, cell: Key, unit: float = 1) -> str:
-        """Mean CPU time of one replication, in `unit` seconds."""
-        total, count = self._timings.get(cell, (0, 1))
-        return seconds(total / count / unit)
+    def time(self, cell: Key, factor: float = 1) -> str:
+        """The mean CPU seconds of one replication, multiplied by `factor`."""
+        return seconds(self.get(cell, "seconds").value * factor)

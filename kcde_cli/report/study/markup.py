@@ -2,9 +2,11 @@
 
 import re
 import textwrap
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import groupby
 
+from pylatexenc.latexencode import unicode_to_latex
 from tabulate import tabulate
 
 
@@ -20,65 +22,47 @@ class Math:
 
 
 Text = str | Math
+Row = dict[Text | tuple[Text, Text], Text]  # a cell under each heading, or (group, heading)
+
+_NAME_COLUMNS = {"model", "kernel", "selector", "quantity", "verdict", "f"}  # aligned left
+_ROWS_ON_A_PAGE = 44
+LINE_WIDTH = 96  # characters, of notes and paragraphs
 
 
 @dataclass(frozen=True)
-class Column:
-    """A column's heading. Neighbours with the same `group` share that heading above theirs."""
-
-    title: Text
-    group: Text = ""
-    align: str = "right"
-
-
-@dataclass(frozen=True)
-class Table:
-    """What a table says, in no format yet."""
+class ReportTable:
+    """What a table says, in no format yet. The first row's keys are the headings."""
 
     title: str
-    columns: list[Column]
-    rows: list[list[Text]]
-    notes: list[str] = field(default_factory=list)
+    rows: list[Row]
+    notes: list[str]
 
+    @property
+    def headings(self) -> list[tuple[Text, Text]]:
+        """Each column's group, which may be empty, and its own heading."""
+        return [key if isinstance(key, tuple) else ("", key) for key in self.rows[0]]
 
-_LATEX_ESCAPES = str.maketrans(
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {sign: f"{{{sign}}}" for sign in "[]*"}  # after \\ or a rule, these would be its argument
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "|": r"\textbar{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "±": r"$\pm$",
-        "≠": r"$\neq$",
-        "≤": r"$\leq$",
-        "≥": r"$\geq$",
-        "−": "$-$",
-        "ο": "o",
-    }
-    | {
-        letter: f"$\\{name}$"
-        for letter, name in zip(
-            "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ",
-            re.findall(
-                r"\w+",
-                "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi "
-                "rho sigma tau upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi "
-                "Psi Omega",
-            ),
-            strict=True,
-        )
-    }
-    | {digit: f"$_{value}$" for value, digit in enumerate("₀₁₂₃₄₅₆₇₈₉")}
-)
-_ROWS_ON_A_PAGE = 44
+    @property
+    def aligns(self) -> list[str]:
+        """Names are aligned left, and numbers right."""
+        return ["left" if str(title) in _NAME_COLUMNS else "right" for _, title in self.headings]
+
+    def groups(self) -> list[tuple[Text, int, int]]:
+        """Each run of columns in one group: the group, its first column and its last."""
+        runs = groupby(range(len(self.headings)), key=lambda index: self.headings[index][0])
+        return [(group, min(indices := list(run)), max(indices)) for group, run in runs]
+
+    def cells(self, write: Callable[[Text], str]) -> list[list[str]]:
+        """The rows as strings. A cell that a row lacks is empty."""
+        return [[write(row.get(key, "")) for key in self.rows[0]] for row in self.rows]
 
 
 def latex_text(text: Text) -> str:
     """Escape text for LaTeX, or give a formula its dollars."""
-    return f"${text.latex}$" if isinstance(text, Math) else text.translate(_LATEX_ESCAPES)
+    if isinstance(text, Math):
+        return f"${text.latex}$"
+    escaped = unicode_to_latex(text, unknown_char_warning=False).replace("|", r"\textbar{}")
+    return re.sub(r"^[\[*]", r"{}\g<0>", escaped)  # else it is an argument of the \\ before it
 
 
 def markdown_text(text: Text) -> str:
@@ -86,43 +70,40 @@ def markdown_text(text: Text) -> str:
     return re.sub(r"[\\`*_\[\]<>|~$&#]", r"\\\g<0>", str(text))
 
 
-def as_text(table: Table) -> str:
+def as_text(table: ReportTable) -> str:
     """The table for a terminal or a text file."""
-    head, rule, *body = _grid(table, "simple").splitlines()
+    head, rule, *body = _plain_lines(table)
     spans = [match.span() for match in re.finditer("-+", rule)]
     above = ""
-    for group, first, last in _groups(table):
+    for group, first, last in table.groups():
         start, end = spans[first][0], spans[last][1]
         above = above.ljust(start) + (f" {group} ".center(end - start, "-") if group else "")
-    notes = [textwrap.fill(note, 96, break_on_hyphens=False) for note in table.notes]
+    notes = [textwrap.fill(note, LINE_WIDTH, break_on_hyphens=False) for note in table.notes]
     lines = [table.title, "", *([above] if above.strip() else []), head, rule, *body]
     return "\n".join(line.rstrip() for line in [*lines, *([""] if notes else []), *notes]) + "\n"
 
 
-def as_markdown(table: Table) -> str:
+def as_markdown(table: ReportTable) -> str:
     """The table in Markdown, which has one row of headings: a group goes before each title."""
-    columns = [
-        Column(markdown_text(f"{c.group}: {c.title}" if c.group else c.title), align=c.align)
-        for c in table.columns
-    ]
-    rows: list[list[Text]] = [[markdown_text(cell) for cell in row] for row in table.rows]
-    grid = _grid(Table("", columns, rows), "pipe")
+    titles = [markdown_text(f"{g}: {title}" if g else title) for g, title in table.headings]
+    cells = table.cells(markdown_text)
+    grid = tabulate(cells, titles, "pipe", colalign=table.aligns, disable_numparse=True)
     notes = map(markdown_text, table.notes)
     return "\n\n".join([f"**{markdown_text(table.title)}**", grid, *notes]) + "\n"
 
 
-def as_latex(table: Table) -> str:
+def as_latex(table: ReportTable) -> str:
     """The table as floats that need only the booktabs package; a long one takes several."""
-    head = []
-    if any(column.group for column in table.columns):
-        groups = _groups(table)
+    head, groups = [], table.groups()
+    if any(group for group, _, _ in groups):
         cells = [rf"\multicolumn{{{j - i + 1}}}{{c}}{{{latex_text(g)}}}" for g, i, j in groups]
         head.append(" & ".join(cells) + r" \\")
         head.append(" ".join(rf"\cmidrule(lr){{{i + 1}-{j + 1}}}" for g, i, j in groups if g))
-    head.append(_latex_row([column.title for column in table.columns]))
-    width = len(_grid(table, "simple").splitlines()[1])
+    head.append(" & ".join(latex_text(title) for _, title in table.headings) + r" \\")
+    rows = [" & ".join(row) + r" \\" for row in table.cells(latex_text)]
+    width = len(_plain_lines(table)[1])
     size = r"\small" if width <= 72 else r"\footnotesize" if width <= 88 else r"\scriptsize"
-    aligns = "".join(column.align[0] for column in table.columns)
+    aligns = "".join(align[0] for align in table.aligns)
 
     lines = []
     for start in range(0, len(table.rows), _ROWS_ON_A_PAGE):
@@ -135,7 +116,7 @@ def as_latex(table: Table) -> str:
             r"\toprule",
             *head,
             r"\midrule",
-            *map(_latex_row, table.rows[start : start + _ROWS_ON_A_PAGE]),
+            *rows[start : start + _ROWS_ON_A_PAGE],
             r"\bottomrule",
             r"\end{tabular}}",
             rf"\par\smallskip\raggedright {latex_text(' '.join(table.notes))}",
@@ -144,21 +125,7 @@ def as_latex(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _latex_row(cells: list[Text]) -> str:
-    return " & ".join(map(latex_text, cells)) + r" \\"
-
-
-def _grid(table: Table, style: str) -> str:
-    return tabulate(
-        [[str(cell) for cell in row] for row in table.rows],
-        headers=[str(column.title) for column in table.columns],
-        colalign=[column.align for column in table.columns],
-        tablefmt=style,
-        disable_numparse=True,
-    )
-
-
-def _groups(table: Table) -> list[tuple[Text, int, int]]:
-    """Each run of columns under one heading: the heading, its first column and its last."""
-    runs = groupby(range(len(table.columns)), key=lambda index: table.columns[index].group)
-    return [(group, min(indices := list(run)), max(indices)) for group, run in runs]
+def _plain_lines(table: ReportTable) -> list[str]:
+    titles = [str(title) for _, title in table.headings]
+    grid = tabulate(table.cells(str), titles, colalign=table.aligns, disable_numparse=True)
+    return grid.splitlines()

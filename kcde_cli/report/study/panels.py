@@ -1,7 +1,7 @@
 """Splits a study into the panels of a figure, and lays them out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -12,7 +12,11 @@ from matplotlib.figure import Figure
 from kcde_cli.report.canvas import WIDTH, short
 from kcde_cli.results.records import ResolvedConfig
 
-_CHARACTER = 0.068  # inches, on average
+# Sizes in inches. Margins are fixed, as matplotlib's own layout makes a report a third slower.
+_CHARACTER = 0.068  # the average width of one
+_TITLE, _X_LABELS, _Y_LABELS, _EDGE = 0.3, 0.5, 0.72, 0.25  # margins around a panel
+_LINE, _HANDLE = 0.17, 0.55  # the height of a line of text; the width of a legend's mark
+_HEIGHTS = {1: 3.0, 2: 2.1, 3: 1.4}  # of a panel against n, by the number of columns
 
 
 class Panels:
@@ -28,75 +32,67 @@ class Panels:
             series, others = others, series
         self._series_column = "kernel" if by_kernel else "selector"
         self._ranks = {part.label: rank for rank, part in enumerate(series)}
-        self.names = [part.label + " (a = b)" * bool(part.options.get("common")) for part in series]
-        self._columns = ["model", "selector" if by_kernel else "kernel"]
+        self.names = [part.label + " (a = b)" * part.is_common for part in series]
+        self._panel_columns = ["model", "selector" if by_kernel else "kernel"]
         self._keys = [(model.label, other.label) for model in config.models for other in others]
+        self._abreast = 1 if len(self._keys) == 1 else 2 if len(self._keys) <= 8 else 3
 
-    def split(self, table: pd.DataFrame) -> list[pd.DataFrame]:
-        """The rows of each panel, with the `rank` of their series."""
+    def split(self, figure: Figure, table: pd.DataFrame) -> Iterator[tuple[Axes, pd.DataFrame]]:
+        """Each panel with its rows, and their series' `rank`. One with no rows says so instead."""
         ranks = table[self._series_column].map(self._ranks)
         table = table.assign(rank=ranks).dropna(subset="rank").astype({"rank": int})
-        groups = dict(iter(table.groupby(self._columns)))
-        return [groups.get(key, table[:0]) for key in self._keys]
-
-    def against_n(self, y_label: str, keys: Sequence[Any]) -> tuple[Figure, list[Axes]]:
-        """Panels with n along the bottom and a legend below them."""
-        columns = 1 if len(self._keys) == 1 else 2 if len(self._keys) <= 8 else 3
-        height = {1: 3.0, 2: 2.1, 3: 1.4}[columns]
-        figure, panels = self._grid(columns, height, 0.78, 0.62, "sample size n", keys)
-        for axes in panels[::columns]:
-            axes.set_ylabel(y_label)
-        return figure, panels
-
-    def in_rows(
-        self, x_label: str, keys: Sequence[Any], row_height: float = 0.2
-    ) -> tuple[Figure, list[Axes]]:
-        """Panels with a named row for each series, the first on top."""
-        columns = 1 if len(self._keys) == 1 else 2 if len(self._keys) <= 8 else 3
-        names = [short(label, 26, 1) for label in self.names]
-        left = 0.25 + _CHARACTER * max(map(len, names))
-        height = 0.2 + row_height * len(names)
-        figure, panels = self._grid(columns, height, left, 0.3, x_label, keys)
-        for place, axes in enumerate(panels):
-            if place % columns:
-                axes.set_yticks([])
+        groups = dict(iter(table.groupby(self._panel_columns)))
+        for axes, key in zip(figure.axes, self._keys, strict=True):
+            if key in groups:
+                yield axes, groups[key]
             else:
-                axes.set_yticks(range(len(names)), names)
-            axes.set_ylim(len(names) - 0.4, -0.6)
-            for rank in range(0, len(names), 2):
-                axes.axhspan(rank - 0.5, rank + 0.5, color="0.955", linewidth=0, zorder=0)
-        return figure, panels
+                axes.text(0.5, 0.5, "no results", ha="center", transform=axes.transAxes)
+                axes.set_xticks([])
 
-    def _grid(
-        self,
-        columns: int,
-        height: float,
-        left: float,
-        gap: float,
-        x_label: str,
-        keys: Sequence[Any],
-    ) -> tuple[Figure, list[Axes]]:
-        # Margins are set in inches, as matplotlib's own layout would double the time to draw.
-        rows = math.ceil(len(self._keys) / columns)
-        widths = sorted(0.6 + 0.9 * _CHARACTER * len(key.get_label()) for key in keys)[::-1]
-        abreast = sum(total <= WIDTH for total in accumulate(widths)) or 1
-        bottom, top, between = 0.55 + 0.18 * math.ceil(len(keys) / abreast), 0.3, 0.6
-        width = (WIDTH - left - 0.25 - (columns - 1) * gap) / columns
-        letters, joint = int((width + 0.1) / _CHARACTER), ", "
-        if any(len(joint.join(key)) > letters for key in self._keys):  # titles of two lines
-            joint, top, between = ",\n", top + 0.15, between + 0.15
-        total = bottom + top + rows * (height + between) - between
+    def against_n(self, y_label: str, legend: Sequence[Any]) -> Figure:
+        """Panels with n along the bottom."""
+        figure = self._figure(
+            _HEIGHTS[self._abreast], _Y_LABELS, _Y_LABELS, "sample size n", legend
+        )
+        for axes in figure.axes[:: self._abreast]:
+            axes.set_ylabel(y_label)
+        return figure
+
+    def in_rows(self, x_label: str, legend: Sequence[Any], row_height: float = 0.2) -> Figure:
+        """Panels with a named row for each series, the first on top."""
+        rows, names = len(self.names), [short(name, 26, 1) for name in self.names]
+        left = _EDGE + _CHARACTER * max(map(len, names))
+        figure = self._figure(row_height * (rows + 1), left, _EDGE, x_label, legend)
+        for axes in figure.axes:
+            axes.set(yticks=[], ylim=(rows - 0.4, -0.6))
+            for rank in range(0, rows, 2):
+                axes.axhspan(rank - 0.5, rank + 0.5, color="0.955", linewidth=0, zorder=0)
+        for axes in figure.axes[:: self._abreast]:
+            axes.set_yticks(range(rows), names)
+        return figure
+
+    def _figure(
+        self, height: float, left: float, gap: float, x_label: str, legend: Sequence[Any]
+    ) -> Figure:
+        """Empty panels with titles, and the legend below them. The sizes are in inches."""
+        rows, labels = math.ceil(len(self._keys) / self._abreast), [k.get_label() for k in legend]
+        widths = sorted((_HANDLE + _CHARACTER * len(label) for label in labels), reverse=True)
+        keys_abreast = sum(total <= WIDTH for total in accumulate(widths)) or 1
+        width = (WIDTH - left - _EDGE + gap) / self._abreast - gap
+        letters = int(width / _CHARACTER)
+        is_long = any(len(", ".join(key)) > letters for key in self._keys)
+        top = _TITLE + _LINE * is_long
+        bottom = _X_LABELS + _LINE * math.ceil(len(labels) / keys_abreast)
+        total = bottom + rows * (top + height + _TITLE) - _TITLE
         figure = Figure(figsize=(WIDTH, total))
-        panels = []
+        figure.subplots_adjust(left / WIDTH, bottom / total, 1 - _EDGE / WIDTH, 1 - top / total)
+        figure.subplots_adjust(wspace=gap / width, hspace=(top + _TITLE) / height)
         for place, key in enumerate(self._keys):
-            row, column = divmod(place, columns)
-            x, y = left + column * (width + gap), total - top - height - row * (height + between)
-            axes = figure.add_axes((x / WIDTH, y / total, width / WIDTH, height / total))
-            axes.set_title(joint.join(short(label, letters, 1) for label in key), y=1.0)
-            if place + columns >= len(self._keys):
+            axes = figure.add_subplot(rows, self._abreast, place + 1)
+            title = (",\n" if is_long else ", ").join(short(label, letters, 1) for label in key)
+            axes.set_title(title, y=1.0)
+            if place + self._abreast >= len(self._keys):
                 axes.set_xlabel(x_label)
-            panels.append(axes)
-        if keys:
-            labels = [key.get_label() for key in keys]
-            figure.legend(keys, labels, loc="lower center", ncols=abreast, handlelength=3)
-        return figure, panels
+        if legend:
+            figure.legend(legend, labels, loc="lower center", ncols=keys_abreast, handlelength=3)
+        return figure

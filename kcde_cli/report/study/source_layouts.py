@@ -1,109 +1,99 @@
 """Results laid out as the thesis and the paper print theirs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import product
 
-from kcde_cli.report.study.estimates import ABSENT, Estimates, formula
-from kcde_cli.report.study.markup import Column, Math, Table, Text
-from kcde_cli.results.records import Choice, Key, Printed
+from kcde_cli.report.study.estimates import ABSENT, SummaryLookup, formula
+from kcde_cli.report.study.markup import Math, ReportTable, Row, Text
+from kcde_cli.results.records import Key, PartRecord, Printed, ResolvedConfig
 
-N = Column(Math("n", "n"))
+N = Math("n", "n")
 _ERRORS_BELOW = "Under each figure is its Monte Carlo standard error."
 USED = "Used is the number of usable replications."
 
 
-def thesis_tables(estimates: Estimates) -> list[Table]:
+def thesis_tables(lookup: SummaryLookup) -> list[ReportTable]:
     """As Tables 3.1 and 3.2: a row for each n, with a ≠ b and a = b side by side."""
-    config = estimates.config
-    columns = [N]
-    for selector in config.selectors:
-        group = _thesis_heading(selector, config.selectors)
-        bandwidth = Math("h*", "h^*") if _is_common(selector) else Math("(a*, b*)", "(a^*, b^*)")
-        columns += [Column(title, group) for title in (bandwidth, "ISE", "time (s)", "used")]
+    config = lookup.config
     note = f"{_ERRORS_BELOW} Times are CPU seconds for all {config.m} samples. {USED}"
 
     tables = []
     for model, kernel in product(config.models, config.kernels):
         rows = []
         for n in config.n:
-            values: list[Text] = [str(n)]
-            errors: list[Text] = [""]
+            values: Row = {N: str(n)}
+            errors: Row = {}
             for selector in config.selectors:
                 cell = (model.label, kernel.label, selector.label, n)
-                for quantities in (["a"] if _is_common(selector) else ["a", "b"], ["ise"]):
-                    value, error = _stacked(_aligned(estimates, cell, q) for q in quantities)
-                    values.append(value)
-                    errors.append(error)
-                values += [estimates.cell_time(cell), estimates.used(cell)]
-                errors += ["", ""]
+                group = _thesis_heading(selector, config.selectors)
+                shown: dict[Text, list[str]] = {Math("(a*, b*)", "(a^*, b^*)"): ["a", "b"]}
+                if selector.is_common:
+                    shown = {Math("h*", "h^*"): ["a"]}
+                for title, names in (shown | {"ISE": ["ise"]}).items():
+                    figures = (_aligned(lookup, cell, name) for name in names)
+                    values[group, title], errors[group, title] = _stacked(figures)
+                values[group, "time (s)"] = lookup.time(cell, config.m)
+                values[group, "used"] = lookup.used(cell)
             rows += [values, errors]
         title = f"Bandwidths and mean ISE: {model.label}, {kernel.label} kernel"
-        tables.append(Table(title, columns, rows, [note]))
+        tables.append(ReportTable(title, rows, [note]))
     return tables
 
 
-def paper_errors(estimates: Estimates) -> Table:
+def paper_errors(lookup: SummaryLookup) -> ReportTable:
     """As Table 1: a row for each target and n, and for each kernel the selectors' mean ISE."""
-    config = estimates.config
-    columns = _paper_columns(estimates, ["ISE", "used"])
     rows = []
-    for model, n in product(config.models, config.n):
-        values: list[Text] = [model.label if n == config.n[0] else "", str(n)]
-        errors: list[Text] = ["", ""]
-        for kernel in config.kernels:
-            cells = [(model.label, kernel.label, s.label, n) for s in config.selectors]
-            value, error = _stacked(estimates.get(cell, "ise").scientific() for cell in cells)
-            counts = [estimates.used(cell) for cell in cells]
-            values += [value, counts[0] if len(set(counts)) == 1 else _together(counts)]
-            errors += [error, ""]
+    for values, kernels in _paper_rows(lookup.config):
+        errors: Row = {}
+        for kernel, cells in kernels.items():
+            figures = (lookup.get(cell, "ise").scientific() for cell in cells)
+            values[kernel, "ISE"], errors[kernel, "ISE"] = _stacked(figures)
+            counts = [lookup.used(cell) for cell in cells]
+            values[kernel, "used"] = counts[0] if len(set(counts)) == 1 else _together(counts)
         rows += [values, errors]
-    title = f"Mean ISE of {_together(s.label for s in config.selectors)}"
-    return Table(title, columns, rows, [f"{_ERRORS_BELOW} {USED}"])
+    title = f"Mean ISE of {_together(s.label for s in lookup.config.selectors)}"
+    return ReportTable(title, rows, [f"{_ERRORS_BELOW} {USED}"])
 
 
-def paper_times(estimates: Estimates, printed: Printed | None) -> Table:
-    """As Table 2: the time of one replication, beside the printed time if that is given."""
-    config = estimates.config
-    theirs = {}
-    if printed:
-        theirs = {tuple(row[:4]): row[4] / printed.m for row in printed.times.itertuples(False)}
+def paper_times(lookup: SummaryLookup, printed: Printed) -> ReportTable:
+    """As Table 2: the time of one replication, beside the printed time."""
+    times = printed.times.itertuples(index=False)
+    theirs = {tuple(cell): f"{total / printed.m:.3f}" for *cell, total in times}
     rows = []
-    for model, n in product(config.models, config.n):
-        row: list[Text] = [model.label if n == config.n[0] else "", str(n)]
-        for kernel in config.kernels:
-            cells = [(model.label, kernel.label, s.label, n) for s in config.selectors]
-            row.append(_together(estimates.replication_time(cell) for cell in cells))
-            if printed:
-                row.append(_together(f"{theirs[c]:.3f}" if c in theirs else ABSENT for c in cells))
+    for row, kernels in _paper_rows(lookup.config):
+        for kernel, cells in kernels.items():
+            row[kernel, "ours"] = _together(map(lookup.time, cells))
+            row[kernel, "printed"] = _together(theirs.get(cell, ABSENT) for cell in cells)
         rows.append(row)
-    title = f"Seconds for one replication of {_together(s.label for s in config.selectors)}"
-    notes = [f"Ours is the mean CPU time of {config.m} replications, scoring included."]
-    if printed:
-        notes.append(f"The printed times, from {printed.title}, are from other hardware.")
-    columns = _paper_columns(estimates, ["ours", "printed"] if printed else ["ours"])
-    return Table(title, columns, rows, notes)
+    title = f"Seconds for one replication of {_together(s.label for s in lookup.config.selectors)}"
+    notes = [
+        f"Ours is the mean CPU time of {lookup.config.m} replications, scoring included.",
+        f"The printed times, from {printed.title}, are from other hardware.",
+    ]
+    return ReportTable(title, rows, notes)
 
 
-def _aligned(estimates: Estimates, cell: Key, quantity: str) -> tuple[str, str]:
+def _paper_rows(config: ResolvedConfig) -> Iterator[tuple[Row, dict[str, list[Key]]]]:
+    """The start of the row of each model and n, and that row's cells by kernel."""
+    for model, n in product(config.models, config.n):
+        cells = {
+            kernel.label: [(model.label, kernel.label, s.label, n) for s in config.selectors]
+            for kernel in config.kernels
+        }
+        yield {Math("f", "f"): model.label if n == config.n[0] else "", N: str(n)}, cells
+
+
+def _aligned(lookup: SummaryLookup, cell: Key, quantity: str) -> tuple[str, str]:
     """A figure and its error, with the same decimals for every n."""
-    places = max(estimates.get((*cell[:3], n), quantity).places for n in estimates.config.n)
-    return estimates.get(cell, quantity).rounded(places)
+    places = max(lookup.get((*cell[:3], n), quantity).places for n in lookup.config.n)
+    return lookup.get(cell, quantity).rounded(places)
 
 
-def _paper_columns(estimates: Estimates, titles: list[str]) -> list[Column]:
-    by_kernel = [Column(t, kernel.label) for kernel in estimates.config.kernels for t in titles]
-    return [Column(Math("f", "f"), align="left"), N, *by_kernel]
-
-
-def _is_common(selector: Choice) -> bool:
-    return bool(selector.options.get("common"))
-
-
-def _thesis_heading(selector: Choice, selectors: list[Choice]) -> Text:
+def _thesis_heading(selector: PartRecord, selectors: list[PartRecord]) -> Text:
     """The thesis's own heading if that tells the selectors apart, else the label."""
-    if len({_is_common(other) for other in selectors}) < len(selectors):
+    if len({other.is_common for other in selectors}) < len(selectors):
         return selector.label
-    return Math("a = b", "a = b") if _is_common(selector) else Math("a ≠ b", r"a \neq b")
+    return Math("a = b", "a = b") if selector.is_common else Math("a ≠ b", r"a \neq b")
 
 
 def _together(items: Iterable[str]) -> str:

@@ -5,18 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from kcde_cli.report.canvas import DARK, INK, LIGHT, label_log_axis, series_style, short
 from kcde_cli.report.study.panels import Panels
-from kcde_cli.report.study.rates import THEORY
 from kcde_cli.results.records import CELL_KEYS, Printed, Results
 
-_Z = 1.96
+_Z = 1.96  # standard errors either side, for a 95% interval
+_RATE = -2 / 3  # in theory, for a density with two derivatives at its best bandwidths
+_N_LABEL = 0.42  # inches that a label on the axis of n needs
 _BARS = "bars: 95% Monte Carlo intervals"
 _PRINTED: dict[str, Any] = {"linestyle": "", "mfc": "none", "ms": 7.5, "mew": 0.8}
 _THEORY: dict[str, Any] = {"color": "0.35", "linestyle": ":"}
@@ -31,11 +30,13 @@ def study_figures(
     summary, timings = results.summary, results.timings
     errors = summary[summary["quantity"] == "ise"]
     times = timings.assign(value=timings["cpu_seconds"] / timings["replications"], mcse=np.nan)
-    errors, times = errors.assign(printed=np.nan), times.assign(printed=np.nan)
     if printed:
         theirs = printed.values[printed.values["quantity"] == "ise"]
-        errors = _beside(errors, theirs, theirs["published"])
-        times = _beside(times, printed.times, printed.times["seconds"] / printed.m)
+        errors = errors.merge(theirs[[*CELL_KEYS, "published"]], "left")
+        theirs = printed.times.assign(published=printed.times["seconds"] / printed.m)
+        times = times.merge(theirs, "left")
+    else:
+        errors, times = errors.assign(published=np.nan), times.assign(published=np.nan)
 
     draw = _against_n if len(config.n) > 1 else _at_one_n
     source = f"open marks: as printed in {printed.title}" if printed else ""
@@ -46,14 +47,9 @@ def study_figures(
         yield "rate", _rates(panels, rates)
 
 
-def _beside(ours: pd.DataFrame, cells: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
-    theirs = cells[CELL_KEYS].assign(printed=values)
-    return ours.drop(columns="printed").merge(theirs, on=CELL_KEYS, how="left")
-
-
 def _keys(table: pd.DataFrame, source: str) -> list[Line2D]:
     keys = []
-    if table["printed"].notna().any():
+    if table["published"].notna().any():
         keys.append(Line2D([], [], color="black", marker="o", label=source, **_PRINTED))
     if table["mcse"].notna().any():
         keys.append(Line2D([], [], color="black", marker="|", ms=8, linestyle="", label=_BARS))
@@ -73,28 +69,19 @@ def _against_n(panels: Panels, table: pd.DataFrame, label: str, source: str) -> 
         Line2D([], [], label=short(name, 40, 1), **series_style(rank))
         for rank, name in enumerate(panels.names)
     ]
-    figure, all_axes = panels.against_n(label, keys + _keys(table, source))
-    sizes = np.unique(table["n"])
-    for axes, rows in zip(all_axes, panels.split(_with_bars(table)), strict=True):
-        if _is_blank(axes, rows):
-            continue
+    figure = panels.against_n(label, keys + _keys(table, source))
+    for axes, rows in panels.split(figure, _with_bars(table)):
         axes.set(xscale="log", yscale="log")
         for rank, series in rows.groupby("rank"):
-            style = series_style(rank)
-            n, value, low, high, theirs = series[["n", "value", "low", "high", "printed"]].T.values
-            axes.plot(n, value, **style)
-            axes.plot(*_strokes(n, low, high), color=style["color"], linewidth=0.8)
-            axes.plot(n, theirs, **(style | _PRINTED))
+            style, n = series_style(rank), series["n"].to_numpy()
+            axes.plot(n, series["value"].to_numpy(), **style)
+            axes.vlines(n, series["low"], series["high"], color=style["color"], linewidth=0.8)
+            axes.plot(n, series["published"].to_numpy(), **(style | _PRINTED))
         label_log_axis(axes, "y")
-        ticks = _apart(sizes, 0.42 / (axes.get_position().width * figure.get_figwidth()))
+        ticks = _apart(np.unique(table["n"]), _N_LABEL * figure.dpi / axes.bbox.width)
         axes.set_xticks(ticks, map(str, ticks))
         axes.minorticks_off()
     return figure
-
-
-def _strokes(at: Any, low: Any, high: Any) -> tuple[Any, Any]:
-    """Many parallel strokes as one broken line, which is far quicker to draw than errorbar's."""
-    return np.repeat(at, 3), np.column_stack([low, high, np.full(len(at), np.nan)]).ravel()
 
 
 def _apart(sizes: Any, share: float) -> list[int]:
@@ -107,27 +94,14 @@ def _apart(sizes: Any, share: float) -> list[int]:
 
 
 def _at_one_n(panels: Panels, table: pd.DataFrame, label: str, source: str) -> Figure:
-    figure, all_axes = panels.in_rows(f"{label}, n = {table['n'].max()}", _keys(table, source))
-    for axes, rows in zip(all_axes, panels.split(_with_bars(table)), strict=True):
-        if _is_blank(axes, rows):
-            continue
+    figure = panels.in_rows(f"{label}, n = {table['n'].max()}", _keys(table, source))
+    for axes, rows in panels.split(figure, _with_bars(table)):
         axes.set_xscale("log")
-        _draw_intervals(axes, rows["rank"], rows["value"], rows["low"], rows["high"])
-        axes.plot(rows["printed"], rows["rank"], color="black", marker="o", **_PRINTED)
+        axes.hlines(rows["rank"], rows["low"], rows["high"], color=INK)
+        axes.plot(rows["value"], rows["rank"], "o", color=INK)
+        axes.plot(rows["published"], rows["rank"], color="black", marker="o", **_PRINTED)
         label_log_axis(axes, "x")
     return figure
-
-
-def _draw_intervals(axes: Axes, rank: Any, value: Any, low: Any, high: Any) -> None:
-    axes.plot(*_strokes(rank.to_numpy(), low, high)[::-1], color=INK)
-    axes.plot(value, rank, "o", color=INK)
-
-
-def _is_blank(axes: Axes, rows: pd.DataFrame) -> bool:
-    if rows.empty:
-        axes.text(0.5, 0.5, "no results", ha="center", va="center", transform=axes.transAxes)
-        axes.set_xticks([])
-    return bool(rows.empty)
 
 
 def _boxes(panels: Panels, replications: pd.DataFrame, sizes: list[int]) -> Figure:
@@ -137,26 +111,21 @@ def _boxes(panels: Panels, replications: pd.DataFrame, sizes: list[int]) -> Figu
     keys: list[Any] = [Patch(fc=shade, ec=INK, label=f"n = {n}") for n, shade in shades.items()]
     keys.append(Line2D([], [], color=INK, marker=".", label="5% to 95%; dots: extremes"))
     row_height = 0.1 + 0.09 * len(sizes) + 0.5 / len(panels.names)
-    figure, all_axes = panels.in_rows("ISE of one replication", keys, row_height)
+    figure = panels.in_rows("ISE of one replication", keys, row_height)
     usable = replications[(replications["ise"] > 0) & replications["n"].isin(sizes)]
     step = 0.84 / len(sizes)
-    for axes, rows in zip(all_axes, panels.split(usable), strict=True):
-        if _is_blank(axes, rows):
-            continue
+    for axes, rows in panels.split(figure, usable):
         axes.set_xscale("log")
+        axes.use_sticky_edges = False
         boxes = rows.groupby(["rank", "n"])["ise"].quantile([0, 0.05, 0.25, 0.5, 0.75, 0.95, 1])
         boxes = boxes.unstack()
         least, low, first, median, third, high, most = boxes.to_numpy().T
         rank, n = np.array(boxes.index.tolist()).T
         centre = rank + step * (np.searchsorted(sizes, n) - (len(sizes) - 1) / 2)
-        below, above = centre - 0.38 * step, centre + 0.38 * step
-        corners = np.array([[first, below], [third, below], [third, above], [first, above]])
-        fills = [shades[size] for size in n]
-        axes.plot(*_strokes(centre, low, high)[::-1], color=INK, linewidth=0.7, zorder=1)
-        axes.add_collection(
-            PolyCollection(list(corners.transpose(2, 0, 1)), fc=fills, ec=INK, lw=0.6, zorder=2)
-        )
-        axes.plot(*_strokes(median, below, above), color="black", zorder=3, solid_capstyle="butt")
+        fills, half = [shades[size] for size in n], 0.38 * step
+        axes.hlines(centre, low, high, color=INK, linewidth=0.7, zorder=0.5)
+        axes.barh(centre, third - first, 2 * half, first, color=fills, ec=INK, lw=0.6)
+        axes.vlines(median, centre - half, centre + half, color="black")
         axes.plot([*least, *most], [*centre, *centre], ".", color=INK, ms=2.5)
         label_log_axis(axes, "x")
     return figure
@@ -167,16 +136,15 @@ def _rates(panels: Panels, rates: pd.DataFrame) -> Figure:
         Line2D([], [], color=INK, marker="o", label="fitted, with its 95% Monte Carlo interval"),
         Line2D([], [], label="theory: r = −2/3", **_THEORY),
     ]
-    figure, all_axes = panels.in_rows("r in mean ISE ∝ nʳ", keys, 0.2 + 0.3 / len(panels.names))
+    figure = panels.in_rows("r in mean ISE ∝ nʳ", keys, 0.2 + 0.3 / len(panels.names))
     reach = _Z * rates["mcse"].fillna(0)
     rates = rates.assign(low=rates["rate"] - reach, high=rates["rate"] + reach)
-    low, high = min(rates["low"].min(), THEORY), max(rates["high"].max(), THEORY + 0.1)
-    for axes, rows in zip(all_axes, panels.split(rates), strict=True):
-        if _is_blank(axes, rows):
-            continue
-        _draw_intervals(axes, rows["rank"], rows["rate"], rows["low"], rows["high"])
-        axes.axvline(THEORY, **_THEORY)
-        # The figures stand in a column of their own, right of every interval.
+    low, high = min(rates["low"].min(), _RATE), max(rates["high"].max(), _RATE + 0.1)
+    for axes, rows in panels.split(figure, rates):
+        axes.hlines(rows["rank"], rows["low"], rows["high"], color=INK)
+        axes.plot(rows["rate"], rows["rank"], "o", color=INK)
+        axes.axvline(_RATE, **_THEORY)
+        # Leave room right of every interval, to print the rates there.
         axes.set_xlim(low - 0.08 * (high - low), high + 0.35 * (high - low))
         for rank, rate in zip(rows["rank"], rows["rate"], strict=True):
             figures = f"{rate:.2f}".replace("-", "−")

@@ -1,7 +1,4 @@
-"""A study's tables, as text, Markdown or LaTeX, and the paragraph that says how they were made.
-
-`printed` is only needed by the paper's Table 2, which shows the printed times beside ours.
-"""
+"""A study's tables, as text, Markdown or LaTeX, and a paragraph on how they were made."""
 
 import re
 import textwrap
@@ -9,37 +6,37 @@ from dataclasses import replace
 from itertools import pairwise, product
 
 from kcde_cli.report.study import markup, source_layouts
-from kcde_cli.report.study.estimates import Estimate, Estimates
-from kcde_cli.report.study.markup import Column, Math, Table, Text
+from kcde_cli.report.study.estimates import SummaryLookup, SummaryValue
+from kcde_cli.report.study.markup import LINE_WIDTH, Math, ReportTable, Row
 from kcde_cli.report.study.source_layouts import USED, N
-from kcde_cli.results.records import Choice, Printed, ResolvedConfig, Results
+from kcde_cli.results.printed_tables import read_printed
+from kcde_cli.results.records import PartRecord, Results
 from kcde_cli.results.summary import geometric_means
 
 _MOST_BANDWIDTHS = 3  # more would push the ISE off the page
-_SELECTOR = Column("selector", align="left")
 _ERRORS = "After ± stands the Monte Carlo standard error."
 _PAIRED = "All selectors see the same samples, and these errors are paired."
 
 
-def text_tables(results: Results, printed: Printed | None = None) -> str:
+def text_tables(results: Results) -> str:
     """The content of table.txt. Tables in a row that share a note have it once, under the last."""
-    tables = study_tables(results, printed)
+    tables = study_tables(results)
     for index, (table, following) in enumerate(pairwise(tables)):
         tables[index] = replace(table, notes=[n for n in table.notes if n not in following.notes])
     return "\n\n".join(map(markup.as_text, tables))
 
 
-def markdown_tables(results: Results, printed: Printed | None = None) -> str:
+def markdown_tables(results: Results) -> str:
     """The tables in Markdown, followed by the paragraph on the design."""
-    tables = map(markup.as_markdown, study_tables(results, printed))
+    tables = map(markup.as_markdown, study_tables(results))
     return "\n".join([*tables, markup.markdown_text(design_paragraph(results))]) + "\n"
 
 
-def latex_tables(results: Results, printed: Printed | None = None) -> str:
+def latex_tables(results: Results) -> str:
     r"""The tables and the paragraph on the design, to \input in a document that loads booktabs."""
-    tables = map(markup.as_latex, study_tables(results, printed))
+    tables = map(markup.as_latex, study_tables(results))
     paragraph = markup.latex_text(design_paragraph(results))
-    wrapped = textwrap.fill(paragraph, 96, break_long_words=False, break_on_hyphens=False)
+    wrapped = textwrap.fill(paragraph, LINE_WIDTH, break_long_words=False, break_on_hyphens=False)
     return "\n".join(["% Needs \\usepackage{booktabs}.", *tables, wrapped]) + "\n"
 
 
@@ -63,87 +60,82 @@ def design_paragraph(results: Results) -> str:
     )
 
 
-def study_tables(results: Results, printed: Printed | None = None) -> list[Table]:
+def study_tables(results: Results) -> list[ReportTable]:
     """Lay out the results: as their source does if they have one, else in the general way."""
-    estimates, config = Estimates(results), results.manifest.config
+    lookup, config = SummaryLookup(results), results.manifest.config
     quantities = list(results.summary["quantity"].unique())
+    pairs = [(model.label, kernel.label) for model in config.models for kernel in config.kernels]
     if config.printed == "table1":
-        tables = [source_layouts.paper_errors(estimates)]
-    elif config.printed == "table2":
-        tables = [source_layouts.paper_times(estimates, printed)]
+        tables = [source_layouts.paper_errors(lookup)]
+    elif config.printed == "table2":  # which has only times, to go beside ours
+        tables = [source_layouts.paper_times(lookup, read_printed("table2"))]
     elif config.printed and "a" in quantities:
-        tables = source_layouts.thesis_tables(estimates)
+        tables = source_layouts.thesis_tables(lookup)
     else:
         bandwidths = [name for name in quantities if re.fullmatch(r"a|b|h\d*", name)]
-        tables = [_general(estimates, *pair, bandwidths) for pair in _label_pairs(config)]
+        tables = [_general(lookup, *pair, bandwidths) for pair in pairs]
     if config.baseline or config.oracle:
-        tables += [_contrasts(estimates, *pair) for pair in _label_pairs(config)]
+        tables += [_contrasts(lookup, *pair) for pair in pairs]
     if config.baseline and len(config.models) > 1:
         tables.append(_across_models(results, config.baseline))
     return [table for table in tables if table.rows]
 
 
-def _general(estimates: Estimates, model: str, kernel: str, bandwidths: list[str]) -> Table:
-    config = estimates.config
+def _general(lookup: SummaryLookup, model: str, kernel: str, bandwidths: list[str]) -> ReportTable:
+    config = lookup.config
     cells = [(model, kernel, s.label, n) for n in config.n for s in config.selectors]
-    found = [name for name in bandwidths if any(estimates.get(c, name).used for c in cells)]
+    found = [name for name in bandwidths if any(lookup.get(c, name).used for c in cells)]
     shown = found if len(found) <= _MOST_BANDWIDTHS else []
-    rows: list[list[Text]] = [
-        [
-            str(cell[3]),
-            cell[2],
-            *(estimates.get(cell, name).inline() for name in [*shown, "ise"]),
-            estimates.replication_time(cell, unit=1e-3),
-            estimates.used(cell),
-        ]
+    titles = {name: Math(name, re.sub(r"\d+", r"_{\g<0>}", name)) for name in shown}
+    rows: list[Row] = [
+        {
+            N: str(cell[3]),
+            "selector": cell[2],
+            **{titles[name]: lookup.get(cell, name).inline() for name in shown},
+            "ISE": lookup.get(cell, "ise").inline(),
+            "time (ms)": lookup.time(cell, 1000),
+            "used": lookup.used(cell),
+        }
         for cell in cells
     ]
     notes = [f"{_ERRORS} Times are CPU for one replication. {USED}"]
     if found != shown:
         notes.append(f"The {len(found)} bandwidths are in summary.csv.")
     for cell in cells:
-        if (converged := estimates.get(cell, "converged")).value < 1:
+        if (converged := lookup.get(cell, "converged")).value < 1:
             stuck = round((1 - converged.value) * converged.used)
             notes.append(f"{cell[2]} did not converge in {stuck} of them at n = {cell[3]}.")
-    titles: list[Text] = [Math(name, re.sub(r"\d+", r"_{\g<0>}", name)) for name in shown]
-    columns = [N, _SELECTOR, *map(Column, [*titles, "ISE", "time (ms)", "used"])]
-    return Table(f"Means of {config.m} samples: {model}, {kernel} kernel", columns, rows, notes)
+    return ReportTable(f"Means of {config.m} samples: {model}, {kernel} kernel", rows, notes)
 
 
-def _contrasts(estimates: Estimates, model: str, kernel: str) -> Table:
-    config = estimates.config
+def _contrasts(lookup: SummaryLookup, model: str, kernel: str) -> ReportTable:
+    config = lookup.config
     shown = {}
     if config.oracle:
         shown["ise_vs_oracle"] = f"ratio to {config.oracle}"
     if config.baseline:
         shown["ise_vs_baseline"] = f"ratio to {config.baseline}"
         shown["ise_diff"] = f"difference from {config.baseline}"
-    rows: list[list[Text]] = []
+    rows: list[Row] = []
     for n, selector in product(config.n, config.selectors):
-        figures = [estimates.get((model, kernel, selector.label, n), name) for name in shown]
-        pairs = min(figure.used for figure in figures)
-        rows.append([str(n), selector.label, *(f.inline() for f in figures), str(pairs)])
-    columns = [N, _SELECTOR, *map(Column, [*shown.values(), "used"])]
+        figures = {name: lookup.get((model, kernel, selector.label, n), name) for name in shown}
+        inline: Row = {shown[name]: figure.inline() for name, figure in figures.items()}
+        pairs = min(figure.used for figure in figures.values())
+        rows.append({N: str(n), "selector": selector.label, **inline, "used": str(pairs)})
     title = f"Mean ISE compared: {model}, {kernel} kernel"
-    return Table(title, columns, rows, [f"{_ERRORS} {_PAIRED}"])
+    return ReportTable(title, rows, [f"{_ERRORS} {_PAIRED}"])
 
 
-def _across_models(results: Results, baseline: str) -> Table:
-    means = geometric_means(results.replications, baseline)
-    rows: list[list[Text]] = [
-        [kernel, str(n), selector, Estimate(value, mcse).inline(), str(models)]
-        for kernel, n, selector, value, mcse, models in means
-    ]
-    columns = [Column("kernel", align="left"), N, _SELECTOR, Column("ratio"), Column("models")]
+def _across_models(results: Results, baseline: str) -> ReportTable:
+    rows: list[Row] = []
+    for kernel, n, selector, value, mcse, count in geometric_means(results.replications, baseline):
+        keys: Row = {"kernel": kernel, N: str(n), "selector": selector}
+        rows.append(keys | {"ratio": SummaryValue(value, mcse).inline(), "models": str(count)})
     title = f"Ratio of mean ISE to {baseline}'s: geometric mean over the models"
-    return Table(title, columns, rows, [f"{_ERRORS} {_PAIRED}"])
+    return ReportTable(title, rows, [f"{_ERRORS} {_PAIRED}"])
 
 
-def _label_pairs(config: ResolvedConfig) -> list[tuple[str, str]]:
-    return [(model.label, kernel.label) for model in config.models for kernel in config.kernels]
-
-
-def _listed(kind: str, choices: list[Choice]) -> str:
+def _listed(kind: str, choices: list[PartRecord]) -> str:
     """As in "the selectors lscv (common = false) and h (grid-aise, common = true)"."""
     described = []
     for choice in choices:

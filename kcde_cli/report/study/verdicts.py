@@ -1,38 +1,26 @@
 """The tables of `kcde compare`."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from kcde_cli.report.study.estimates import Estimate, seconds
-from kcde_cli.report.study.markup import Column, Table, Text
+import pandas as pd
+
+from kcde_cli.report.study.estimates import SummaryValue, seconds
+from kcde_cli.report.study.markup import ReportTable, Row
 from kcde_cli.results.records import CELL_KEYS, Printed
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
-_KEY_COLUMNS = [*(Column(key, align="left") for key in CELL_KEYS[:3]), Column("n")]
-
-
-def verdict_table(rows: "DataFrame", printed: Printed) -> Table:
+def verdict_table(rows: pd.DataFrame, printed: Printed) -> ReportTable:
     """Each printed number beside ours, with the reasons for the known differences."""
     extras = [name for name in ("bound", "long_run") if rows[name].notna().any()]
-    body: list[list[Text]] = []
+    body = []
     for row in rows.itertuples():
-        ours = Estimate(row.value, row.mcse)
-        body.append(
-            [
-                *(str(getattr(row, key)) for key in [*CELL_KEYS, "quantity", "text"]),
-                *(ours.scientific() if "e" in row.text else ours.rounded()),
-                *(Estimate(getattr(row, name)).scientific()[0] for name in extras),
-                row.verdict + _remark(row),
-            ]
-        )
-    columns = [
-        *_KEY_COLUMNS,
-        Column("quantity", align="left"),
-        *(Column(name.replace("_", " ")) for name in ["printed", "ours", "mcse", *extras]),
-        Column("verdict", align="left"),
-    ]
+        ours = SummaryValue(row.value, row.mcse)
+        cells = _keys(row) | {"quantity": row.quantity, "printed": row.text}
+        cells["ours"], cells["mcse"] = ours.scientific() if "e" in row.text else ours.rounded()
+        for name in extras:
+            cells[name.replace("_", " ")] = SummaryValue(getattr(row, name)).scientific()[0]
+        body.append(cells | {"verdict": row.verdict + _remark(row)})
     notes = [f"[{name}] {printed.reasons[name]}" for name in rows["reason"].dropna().unique()]
     if "bound" in extras:
         notes.append(
@@ -44,22 +32,21 @@ def verdict_table(rows: "DataFrame", printed: Printed) -> Table:
             f"Some cells have fewer usable replications than the source's {printed.m}. They have "
             "large errors, so a match says less; one replication gives no error, and no verdict."
         )
-    return Table(printed.title, columns, body, notes)
+    return ReportTable(printed.title, body, notes)
 
 
-def time_table(rows: "DataFrame", printed: Printed) -> Table:
+def time_table(rows: pd.DataFrame, printed: Printed) -> ReportTable:
     """The printed times beside ours."""
-    body: list[list[Text]] = [
-        [*(str(getattr(row, key)) for key in CELL_KEYS), f"{row.seconds:g}", _time(row.ours)]
-        for row in rows.itertuples()
-    ]
+    body = []
+    for row in rows.itertuples():
+        ours = "missing" if math.isnan(row.ours) else seconds(row.ours)
+        body.append(_keys(row) | {"printed": f"{row.seconds:g}", "ours": ours})
     work = "one replication" if printed.m == 1 else f"{printed.m} replications"
     note = "The printed times are from other hardware, and get no verdict. Ours are CPU time."
-    columns = [*_KEY_COLUMNS, Column("printed"), Column("ours")]
-    return Table(f"{printed.title}: seconds for {work}", columns, body, [note])
+    return ReportTable(f"{printed.title}: seconds for {work}", body, [note])
 
 
-def tally(values: "DataFrame", times: "DataFrame") -> str:
+def tally(values: pd.DataFrame, times: pd.DataFrame) -> str:
     """A comparison in one line."""
     matches, passed = values["verdict"] == "match", values["passed"].astype(bool)
     missing = values["verdict"] == "missing"
@@ -80,5 +67,5 @@ def _remark(row: Any) -> str:
     return f" [{row.reason}]" if row.passed else ", and OFF its long-run value"
 
 
-def _time(value: float) -> str:
-    return "missing" if math.isnan(value) else seconds(value)
+def _keys(row: Any) -> Row:
+    return {key: str(getattr(row, key)) for key in CELL_KEYS}

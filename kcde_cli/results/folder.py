@@ -5,17 +5,14 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import pandas as pd
 from filelock import FileLock, Timeout
 
 from kcde_cli.errors import InputError
 from kcde_cli.fingerprint import files_digest
 from kcde_cli.results.reading import MANIFEST, read_manifest
 from kcde_cli.results.records import Manifest, Results
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 WORK = ".kcde"
 COMPARISON = "comparison.csv"
@@ -42,7 +39,7 @@ def check_folder(folder: Path, manifest: Manifest) -> None:
 
 
 def _is_same_study(folder: Path, owner: Manifest, new: Manifest) -> bool:
-    """Two configs of one name are two studies while both files exist; else one was moved."""
+    """Whether the configs have one name, and are one file or the first has been moved."""
     if owner.name != new.name:
         return False
     if owner.source is None or new.source is None or owner.source == new.source:
@@ -71,9 +68,9 @@ def mark_folder(folder: Path, manifest: Manifest) -> None:
 
 
 def write_results(folder: Path, results: Results, table: str, recomputed: bool) -> bool:
-    """Replace the results. Wherever this stops, old and new files never pass for one study.
+    """Replace the results, and return whether a report of earlier results had to be removed.
 
-    A report of other results is removed, and the answer says whether there was one.
+    The manifest says "not complete" meanwhile, so a mix of old and new files is never read.
     """
     contents = {
         "replications.csv": as_csv(results.replications),
@@ -112,7 +109,7 @@ def write_report(folder: Path, files: Mapping[str, bytes]) -> None:
         path.replace(folder / name)
 
 
-def as_csv(table: "DataFrame") -> bytes:
+def as_csv(table: pd.DataFrame) -> bytes:
     """A table with every digit, in the same bytes on any system."""
     content = io.BytesIO()
     table.to_csv(content, index=False, lineterminator="\n", encoding="utf-8")
