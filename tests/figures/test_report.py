@@ -1,21 +1,21 @@
 """`kcde report` draws the numbers of the study, whatever its shape."""
 
+import json
 import shutil
 import subprocess
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from matplotlib.figure import Figure
 
 from kcde_cli.cli.main import main
-from kcde_cli.report.canvas import render, styled
 from kcde_cli.report.kernel_figure import kernel_figure
-from kcde_cli.report.study.study_figures import study_figures
-from kcde_cli.results.printed_tables import read_printed
-from kcde_cli.results.records import CELL_KEYS, Manifest, PartRecord, ResolvedConfig, Results
-from kcde_cli.results.summary import fitted_rates
 
+CELL_KEYS = ["model", "kernel", "selector", "n"]
 AWKWARD = "$b_1$ & 50%"
 
 
@@ -26,29 +26,44 @@ def made_up(
     n=(50, 100, 1000),
     family="conditional",
     rng=None,
+    printed=None,
+    failed=(),
 ):
-    """A study of 21 replications whose ISE is n^(−1/2) times a known or a random factor."""
+    """Write a study of 21 replications whose ISE is n^(−1/2) times a known or a random factor."""
     axes = [models, kernels, selectors, n]
     index = pd.MultiIndex.from_product([*axes, range(21)], names=[*CELL_KEYS, "replication"])
     rows = index.to_frame(index=False)
     factor = rng.gamma(4, size=len(rows)) if rng else 0.5 + rows["replication"] / 20
     rows = rows.assign(ise=factor / np.sqrt(rows["n"]), status="ok")
+    rows.loc[rows["model"].isin(failed), ["ise", "status"]] = np.nan, "failed"
     summary = rows.groupby(CELL_KEYS)["ise"].agg(value="mean", mcse="sem", used="count")
     summary = summary.reset_index().assign(quantity="ise")
     timings = summary[CELL_KEYS].assign(replications=21, cpu_seconds=21e-3 * summary["n"])
-    parts = {
-        axis: [PartRecord(name=label, label=label, options={}) for label in labels]
+    config = {
+        axis: [{"name": label, "label": label, "options": {}} for label in labels]
         for axis, labels in zip(["models", "kernels", "selectors"], axes, strict=False)
-    }
-    manifest = Manifest.model_construct(
-        family=family, config=ResolvedConfig(**parts, n=list(n), m=21, seed=1)
-    )
-    return Results(manifest, rows, summary, timings)
+    } | {"n": n, "m": 21, "seed": 1, "printed": printed}
+    manifest = {"format_version": 1, "name": "made-up", "complete": True, "source": None}
+    manifest |= {"family": family, "config": config, "versions": {}, "machine": {}}
+    Path("manifest.json").write_text(json.dumps(manifest))
+    for name, table in {"replications": rows, "summary": summary, "timings": timings}.items():
+        table.to_csv(f"{name}.csv", index=False)
 
 
-def figures(results, printed=None):
-    with styled():
-        return dict(study_figures(results, printed, fitted_rates(results)))
+@pytest.fixture
+def figures(tmp_path, monkeypatch):
+    """Report a made-up study, and give the figures that were saved, by name."""
+    monkeypatch.chdir(tmp_path)
+    saved, save = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda *a, **k: (saved.append(a[0]), save(*a, **k)))
+
+    def report(**design):
+        made_up(**design)
+        result = CliRunner().invoke(main, ["report", ".", "--format", "svg"])
+        assert (result.exit_code, result.stderr) == (0, "")
+        return dict(zip(["ise", "time", "boxes", "rate"], saved, strict=False))
+
+    return report
 
 
 def has_line(axes, x, y):
@@ -60,8 +75,8 @@ def has_line(axes, x, y):
     )
 
 
-def test_errors_and_times_are_drawn_beside_the_printed_ones():
-    drawn, n = figures(made_up(), read_printed("table31")), np.array([50, 100, 1000])
+def test_errors_and_times_are_drawn_beside_the_printed_ones(figures):
+    drawn, n = figures(printed="table31"), np.array([50, 100, 1000])
     [errors], [times] = drawn["ise"].axes, drawn["time"].axes
     assert has_line(errors, n, n**-0.5)
     assert has_line(errors, n, [0.0028, 0.0022, 0.0007])
@@ -73,17 +88,23 @@ def test_errors_and_times_are_drawn_beside_the_printed_ones():
     assert has_line(times, n, np.array([19.2417, 41.0333, 511.1093]) * 60 / 50)
 
 
-def test_a_box_spans_the_quartiles():
-    [axes] = figures(made_up(n=[100]))["boxes"].axes
+def test_a_box_spans_the_quartiles(figures):
+    [axes] = figures(n=[100])["boxes"].axes
     for box in axes.containers[0]:
         assert box.get_bbox().intervalx == pytest.approx([0.075, 0.125])
     assert [label.get_text() for label in axes.get_yticklabels()] == ["grid-aise", "h"]
 
 
-def test_the_fitted_rate_is_the_true_one_and_its_error_is_its_spread():
-    assert fitted_rates(made_up())["rate"].tolist() == pytest.approx([-0.5, -0.5])
-    many = [f"s{number}" for number in range(400)]
-    rates = fitted_rates(made_up(selectors=many, rng=np.random.default_rng(1)))
+def test_the_fitted_rate_is_the_true_one_and_its_error_is_its_spread(tmp_path, monkeypatch):
+    def fitted(**design):
+        monkeypatch.chdir(tempfile.mkdtemp(dir=tmp_path))
+        made_up(**design)
+        assert CliRunner().invoke(main, ["report", "."]).exit_code == 0
+        return pd.read_csv("rates.csv")
+
+    monkeypatch.setattr("kcde_cli.cli.report.study_figures", lambda *_: [])
+    assert fitted()["rate"].tolist() == pytest.approx([-0.5, -0.5])
+    rates = fitted(selectors=[f"s{number}" for number in range(400)], rng=np.random.default_rng(1))
     assert rates["rate"].std() == pytest.approx(rates["mcse"].mean(), rel=0.12)
 
 
@@ -97,25 +118,19 @@ def test_the_fitted_rate_is_the_true_one_and_its_error_is_its_spread():
         ({"selectors": [f"_selector number {k}" for k in range(12)]}, 1, True),
     ],
 )
-def test_any_design_is_drawn_within_its_page(design, panels, has_rate):
-    drawn = figures(made_up(**design))
+def test_any_design_is_drawn_within_its_page(figures, design, panels, has_rate):
+    drawn = figures(**design)
     assert ("rate" in drawn) == has_rate
     for figure in drawn.values():
         assert len(figure.axes) == panels
-        with styled():
-            used = figure.get_tightbbox()
+        used = figure.get_tightbbox()
         assert (used.min >= 0).all()
         assert (used.max <= figure.get_size_inches()).all()
 
 
 @pytest.mark.parametrize("failed", [["F2"], ["F1", "F2"]])
-def test_failed_cells_leave_a_panel_that_says_so(failed):
-    results = made_up(models=["F1", "F2"])
-    results.summary.loc[results.summary["model"].isin(failed), ["value", "mcse"]] = np.nan
-    results.replications.loc[results.replications["model"].isin(failed), "ise"] = np.nan
-    for name, figure in figures(results).items():
-        with styled():
-            assert render(figure, "svg")[1] == []
+def test_failed_cells_leave_a_panel_that_says_so(figures, failed):
+    for name, figure in figures(models=["F1", "F2"], failed=failed).items():
         assert name == "time" or figure.axes[1].texts[0].get_text() == "no results"
 
 

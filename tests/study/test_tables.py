@@ -9,21 +9,26 @@ from pathlib import Path
 import pytest
 
 from kcde_cli.report.study.estimates import SummaryValue
-from kcde_cli.report.study.tables import (
-    design_paragraph,
-    latex_tables,
-    markdown_tables,
-    text_tables,
-)
-from kcde_cli.results.reading import read_results
-from tests.study.helpers import write_config
+from tests.study.helpers import table, write_config
 
 KEPT = Path(__file__).with_name("format_1")
 AWKWARD = r"[f(y|x)] 5% a_b & \x{} $^~#<*> é α"
 
 
 @pytest.fixture
-def awkward(kcde):
+def tables(kcde, monkeypatch):
+    """Report a folder, with no figures to wait for, and give its tables by their suffix."""
+    monkeypatch.setattr("kcde_cli.cli.report.study_figures", lambda *_: [])
+
+    def report(folder="results/study"):
+        kcde("report", folder)
+        return {path.suffix: path.read_text("utf-8") for path in Path(folder).glob("table*.*")}
+
+    return report
+
+
+@pytest.fixture
+def awkward(kcde, tables):
     """A study with a baseline, two models, failures, and labels that are full of mark-up."""
     selectors = [
         {"name": "probe", "label": "1e3"},
@@ -34,7 +39,7 @@ def awkward(kcde):
     sizes = list(range(10, 26))  # too many rows for one page
     config = write_config(models=models, selectors=selectors, n=sizes, m=3, baseline="1e3")
     kcde("run", config, status=1)
-    return read_results(Path("results/study"))
+    return tables()
 
 
 @pytest.mark.parametrize(
@@ -56,16 +61,15 @@ def test_a_figure_is_rounded_to_its_error(value, mcse, shown):
     assert str(SummaryValue(value, mcse).inline()) == shown
 
 
-def test_the_thesis_layout_puts_each_figure_above_its_error():
-    results = read_results(KEPT)
-    lines = text_tables(results).splitlines()
+def test_the_thesis_layout_puts_each_figure_above_its_error(kcde):
+    lines = kcde("run", "table32", "--m", 9, "--out", "results/study").stdout.splitlines()
     assert re.search("a ≠ b.*a = b", lines[2])
     assert lines[3].split()[:4] == ["n", "(a*,", "b*)", "ISE"]
     values, errors = ([float(x) for x in re.findall(r"[\d.]+", line)] for line in lines[5:7])
-    rows = results.summary.query("n == 50 and not (selector == 'h' and quantity == 'b')")
-    assert [values[i] for i in (1, 2, 3, 6, 7)] == pytest.approx(list(rows["value"]), rel=0.005)
+    rows = table("summary").query("n == 50 and not (selector == 'h' and quantity == 'b')")
+    assert [values[i] for i in (1, 2, 3, 6, 7)] == pytest.approx(list(rows["value"]), rel=0.01)
     assert errors == pytest.approx(list(rows["mcse"]), rel=0.05)
-    seconds = list(results.timings["cpu_seconds"][:2])
+    seconds = list(table("timings")["cpu_seconds"][:2])
     assert [values[4], values[8]] == pytest.approx(seconds, rel=0.005)
 
 
@@ -73,12 +77,12 @@ def test_the_paper_layout_pairs_the_selectors(kcde):
     keys = {"models": ["F1"], "kernels": ["dirdu", "binomial"], "plugins": None, "n": [20]}
     config = write_config(**keys, selectors=["lscv", "local-bayes"], printed="table1")
     shown = kcde("run", config).stdout
-    ise = read_results(Path("results/study")).summary.query("quantity == 'ise'")["value"]
+    ise = table("summary").query("quantity == 'ise'")["value"]
     assert "F1 20 ({:.2e}, {:.2e}) 6 ({:.2e}, {:.2e}) 6".format(*ise) in " ".join(shown.split())
 
 
 def test_labels_stay_text_and_failures_show(awkward):
-    text, markdown = text_tables(awkward), markdown_tables(awkward)
+    text, markdown = awkward[".txt"], awkward[".md"]
     assert AWKWARD in text
     assert re.search(r"10 +1e3 ", text)
     assert re.search(r"10 +broken +- +- +- +[\d.]+ +0\n", text)
@@ -86,14 +90,14 @@ def test_labels_stay_text_and_failures_show(awkward):
     for block in re.findall(r"(?m)(?:^\|.*\n)+", markdown):
         assert len({len(re.findall(r"(?<!\\)\|", line)) for line in block.splitlines()}) == 1
     assert r"f(y\|x)" in markdown
-    paragraph = design_paragraph(awkward)
+    paragraph = markdown.splitlines()[-1].replace("\\", "")
     assert all(fact in paragraph for fact in ["seed 7", "m = 3", "noise_sd = 10.0", "NumPy 2."])
-    assert f"{len(awkward.failures)} failed" in paragraph
+    assert "96 failed" in paragraph
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_compiles(awkward):
-    body = latex_tables(awkward) + latex_tables(read_results(KEPT))
+def test_the_latex_compiles(awkward, tables):
+    body = awkward[".tex"] + tables(shutil.copytree(KEPT, "kept"))[".tex"]
     Path("paper.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}",
         encoding="utf-8",

@@ -15,7 +15,6 @@ from kcde_cli.results.records import CELL_KEYS, Printed, Results
 
 _Z = 1.96  # standard errors either side, for a 95% interval
 _RATE = -2 / 3  # in theory, for a density with two derivatives at its best bandwidths
-_N_LABEL = 0.42  # inches that a label on the axis of n needs
 _BARS = "bars: 95% Monte Carlo intervals"
 _PRINTED: dict[str, Any] = {"linestyle": "", "mfc": "none", "ms": 7.5, "mew": 0.8}
 _THEORY: dict[str, Any] = {"color": "0.35", "linestyle": ":"}
@@ -78,19 +77,8 @@ def _against_n(panels: Panels, table: pd.DataFrame, label: str, source: str) -> 
             axes.vlines(n, series["low"], series["high"], color=style["color"], linewidth=0.8)
             axes.plot(n, series["published"].to_numpy(), **(style | _PRINTED))
         label_log_axis(axes, "y")
-        ticks = _apart(np.unique(table["n"]), _N_LABEL * figure.dpi / axes.bbox.width)
-        axes.set_xticks(ticks, map(str, ticks))
-        axes.minorticks_off()
+        label_log_axis(axes, "x")
     return figure
-
-
-def _apart(sizes: Any, share: float) -> list[int]:
-    """The sizes that keep this share of a logarithmic axis between their labels."""
-    kept = [sizes[0]]
-    for size in sizes[1:]:
-        if np.log(size / kept[-1]) >= share * np.log(sizes[-1] / sizes[0]):
-            kept.append(size)
-    return kept
 
 
 def _at_one_n(panels: Panels, table: pd.DataFrame, label: str, source: str) -> Figure:
