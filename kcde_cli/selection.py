@@ -1,14 +1,16 @@
 """What a selector is and what it returns, for conditional densities and mass functions alike."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.data.sample import Sample
+from kcde_cli.numerics.settings import on_one_thread
 from kcde_cli.parts import Part
 
 E = TypeVar("E")
@@ -52,13 +54,13 @@ class Chain:
 
 @dataclass(frozen=True)
 class Selection:
-    """A bandwidth for each column, and the evidence for them as plain data.
+    """A bandwidth for each column, and the evidence for them.
 
     Args:
         a: the bandwidth of x, or one for each x column. A mass function has no x.
         b: the bandwidth of y, or one for each column of a mass function.
         method: how they were chosen. It completes the words "chosen by …".
-        surface: the criterion around them, if one chose them.
+        draw_surface: gives `surface`. It is called on first use, as it can cost another search.
         posterior: their posterior mean, standard deviation and interval, if there is one.
         chain: the draws from that posterior, if there are any.
         notes: what a reader of the result should know.
@@ -71,10 +73,22 @@ class Selection:
     a: float | Sequence[float] = ()
     b: float | Sequence[float] = ()
     method: str = "a selector of your own"
-    surface: CriterionGrid | None = field(default=None, repr=False)
+    draw_surface: Callable[[], CriterionGrid] | None = field(default=None, repr=False)
     posterior: Posterior | None = field(default=None, repr=False)
     chain: Chain | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
+
+    @staticmethod
+    def conditional(bandwidth: Floats, method: str, **evidence: Any) -> "Selection":
+        """From a vector whose last entry is the bandwidth of y."""
+        *a, b = bandwidth.tolist()
+        return Selection(a[0] if len(a) == 1 else tuple(a), b, method, **evidence)
+
+    @cached_property
+    @on_one_thread
+    def surface(self) -> CriterionGrid | None:
+        """The criterion around the bandwidths, if one chose them."""
+        return self.draw_surface() if self.draw_surface else None
 
     @property
     def bandwidth(self) -> tuple[float, ...]:

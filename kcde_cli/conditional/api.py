@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 
 from kcde_cli.arrays import Seed, generator
 from kcde_cli.conditional.columns import sample_of
-from kcde_cli.conditional.criteria import Criterion, Effort, Name
+from kcde_cli.conditional.criteria import Criterion, Name
 from kcde_cli.conditional.fit import ConditionalFit
 from kcde_cli.conditional.registry import KERNELS, SELECTORS
 from kcde_cli.conditional.selectors.base import ConditionalSelector, at_bandwidths
+from kcde_cli.conditional.sums.choice import Effort
 from kcde_cli.data.leave_out import LeaveOut
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
@@ -30,9 +31,21 @@ def fit_conditional(
 ) -> ConditionalFit:
     """Estimate the density of y given x.
 
-    `selector` is a name, or an object with options such as `MH(iterations=20_000)`; the default is
-    `auto`. A named selector other than `auto`, or `bandwidth=(a, b)`, gives the estimator (1.6).
-    Rows with a missing value are dropped, and the fit's `notes` count them.
+    Args:
+        x, y: n numbers each, as lists, arrays or pandas columns. Rows with a missing value are
+            dropped, and the fit's `notes` count them.
+        kernel: the name of one of the eight kernels, or a kernel of your own.
+        selector: a name, or an object with options such as `MH(iterations=20_000)`. The default is
+            "auto". Any other gives the thesis's estimator (1.6).
+        bandwidth: (a, b), for x and for y, in place of a selector.
+        rng: a seed or a generator, for selectors with random steps. The default is a fixed seed.
+
+    Example:
+        >>> rng = np.random.default_rng(1)
+        >>> x = rng.uniform(0, 10, 500)
+        >>> fit = kcde.fit_conditional(x, 2 * x + rng.normal(size=500))
+        >>> fit.quantile([0.025, 0.5, 0.975], x=5).round()
+        array([ 8., 10., 12.])
     """
     chosen = _kernel(kernel)
     if bandwidth is not None:
@@ -53,7 +66,17 @@ def lscv_criterion(
     bandwidth: tuple[float, float],
     kernel: str | ConditionalKernel = "gaussian",
 ) -> float:
-    """The textbook's (1/n) Σᵢ [∫ f̂₋ᵢ² dy − 2 f̂₋ᵢ(yᵢ | xᵢ)], with no correction for ties."""
+    """The criterion that `lscv` minimises, with no correction for ties.
+
+    It is (1/n) Σᵢ [∫ f̂₋ᵢ(y | xᵢ)² dy − 2 f̂₋ᵢ(yᵢ | xᵢ)], where f̂₋ᵢ leaves row i out.
+
+    Args:
+        x, y, bandwidth, kernel: as for `fit_conditional`.
+
+    Example:
+        >>> round(kcde.lscv_criterion([1, 2, 3], [1, 1, 2], (9, 2), "uniform"), 3)
+        -0.271
+    """
     return _textbook("lscv", sample_of(x, y), bandwidth, kernel)
 
 
@@ -63,7 +86,15 @@ def log_likelihood(
     bandwidth: tuple[float, float],
     kernel: str | ConditionalKernel = "gaussian",
 ) -> float:
-    """The textbook's Σᵢ log f̂₋ᵢ(yᵢ | xᵢ), with no correction for ties."""
+    """Σᵢ log f̂₋ᵢ(yᵢ | xᵢ), which `mlcv` maximises, with no correction for ties.
+
+    Args:
+        x, y, bandwidth, kernel: as for `fit_conditional`.
+
+    Example:
+        >>> round(kcde.log_likelihood([1, 2, 3], [1, 1, 2], (9, 2), "uniform"), 3)  # 3 log(1/4)
+        -4.159
+    """
     data = sample_of(x, y)
     return -data.n * _textbook("likelihood", data, bandwidth, kernel)
 
@@ -71,8 +102,8 @@ def log_likelihood(
 @on_one_thread
 def _textbook(name: Name, data: Sample, bandwidth: Any, kernel: str | ConditionalKernel) -> float:
     points = LeaveOut.one_by_one(data.values - np.median(data.values, axis=0), data.weights)
-    a, b = np.array(_pair(bandwidth))[:, None]
-    return Criterion(name, points, _kernel(kernel)).grid(a, b, Effort.EXACT).item()
+    criterion = Criterion(name, points, [_kernel(kernel)] * len(data.variables))
+    return criterion.grid(list(np.array(_pair(bandwidth))[:, None]), Effort.EXACT).item()
 
 
 def _kernel(choice: str | ConditionalKernel) -> ConditionalKernel:

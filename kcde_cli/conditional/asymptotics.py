@@ -1,4 +1,8 @@
-"""The asymptotic loss (1.12), c₁/(nab) + c₃a⁴ + c₄b⁴ + c₅a²b², and its constants (1.13)."""
+"""The mean integrated squared error for large n, and the bandwidths that minimise it.
+
+It is c₁/(nab) + c₃a⁴ + c₄b⁴ + c₅a²b², the thesis's (1.12): a variance, and three terms of squared
+bias. The constants (1.13) are integrals of the true density's derivatives.
+"""
 
 import math
 from dataclasses import dataclass
@@ -15,8 +19,8 @@ class Amise:
     c4: float
     c5: float
 
-    def optimum(self, kernel: ConditionalKernel, n: int, common: bool) -> tuple[float, float]:
-        """a* and b* of section 1.3.1.
+    def optimum(self, kernel: ConditionalKernel, n: float, common: bool) -> tuple[float, float]:
+        """The best (a, b) for n rows, as in the thesis's section 1.3.1.
 
         As y ceases to depend on x, a* grows without bound and b* goes to zero, as if the variance
         went on falling. It stops once the kernel covers all x, so b is chosen for that a.
@@ -31,7 +35,7 @@ class Amise:
         if a <= covering:
             return a, a * ratio
         b = (c1 / (4 * n * covering * self.c4)) ** 0.2
-        for _ in range(30):
+        for _ in range(30):  # a fixed point: the best b at the a that covers all x
             b = (
                 c1 / (n * covering * (4 * self.c4 + 2 * max(self.c5, 0) * (covering / b) ** 2))
             ) ** 0.2

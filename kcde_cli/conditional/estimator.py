@@ -1,201 +1,189 @@
-"""The estimator (1.6): f̂(y | x) = Σⱼ wⱼ(x) K((y − yⱼ)/b) / b, with wⱼ(x) ∝ K((x − xⱼ)/a)."""
+"""The thesis's estimator (1.6): f̂(y | x) = Σⱼ wⱼ(x) K((y − yⱼ)/b) / b.
 
-from dataclasses import dataclass
+The weights wⱼ(x) sum to 1, and are in proportion to Πₖ K((xₖ − xⱼₖ)/aₖ) over the x columns.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from kcde_cli.arrays import Floats
-from kcde_cli.conditional.sums.expansion import COMPACT_FINE, FINE, Accuracy, Expansion
+from kcde_cli.arrays import Floats, Ints, Mask
+from kcde_cli.conditional.sums import choice
+from kcde_cli.conditional.sums.choice import Accuracy
+from kcde_cli.conditional.sums.transform_values import TransformValues
+from kcde_cli.conditional.sums.weights import log_product, reach, row_weights
 from kcde_cli.kernels.continuous import ConditionalKernel
-from kcde_cli.numerics.bands import (
-    band,
-    gap_to_nearest,
-    rows_in_reach,
-    squared_distances,
-    within_reach,
-)
-from kcde_cli.numerics.gauss_transform import Axis, Cells, Sites, move, transfer
+from kcde_cli.numerics.bands import band, gap_to_nearest, within_reach
+from kcde_cli.numerics.gauss_transform import slabs
 from kcde_cli.numerics.settings import unbuffered
 
-# Up to so many pairs of a point and a row, sums are taken pair by pair, to the last digit.
-_FEW_PAIRS = 10**6
-_FEW_COMPACT_PAIRS = 3 * 10**8  # boxes blur a compact kernel's edge, so they come later
+_FAR = 1e4  # ranges of x. Farther out nothing changes, and squared distances would lose digits
+_TAIL = 1e-5  # of the kernel's peak: a lower density is taken again, in logs, if its log is wanted
+_WIDE = 3  # on few points, sums go this many times a kernel's usual reach, to get the far tails
+_STRIP_PAIRS, _STRIP_POINTS, _BLOCK_PAIRS = 2**25, 2048, 2**17
+_LEAST_ACCEPTED = 0.005  # share of proposals; below it, rejection is slower than a sum over rows
 
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
-    """Methods take flat arrays of finite numbers, and give NaN where no row is within reach."""
+    """Its methods take k values of y and k × p of x, and give NaN where no row is within reach.
 
-    x: Floats  # sorted
-    y: Floats
-    kernel: ConditionalKernel
-    a: float
-    b: float
+    Attributes:
+        rows: n × (p + 1), sorted by the first column. The last is y.
+        weights: each row's own weight.
+        kernels, bandwidth: one for each column.
+    """
+
+    rows: Floats
+    weights: Floats
+    kernels: Sequence[ConditionalKernel]
+    bandwidth: Floats
+    _transforms: dict[Accuracy, TransformValues] = field(default_factory=dict, init=False)
+
+    def log_density(self, y: Floats, x: Floats) -> Floats:
+        """log f̂(y | x), which keeps its digits however far out y is."""
+        density, kernel = self.evaluate(y, x, with_cdf=False)[0], self.kernels[-1]
+        with np.errstate(divide="ignore"):
+            logs: Floats = np.log(density)
+        faint = np.flatnonzero((density * self.bandwidth[-1] < _TAIL) & (not kernel.has_edge))
+        for part in slabs(len(faint), len(self.rows)):
+            at, h = self._not_too_far(x[faint[part]])[:, None], self.bandwidth
+            in_x = log_product(self.kernels[:-1], at, self.rows, h) + np.log(self.weights)
+            in_x -= in_x.max(axis=1, keepdims=True)
+            in_both = in_x + kernel.log_density(y[faint[part], None], self.rows[:, -1], h[-1])
+            logs[faint[part]] = _log_sum(in_both) - _log_sum(in_x)
+        return logs
 
     def evaluate(self, y: Floats, x: Floats, with_cdf: bool) -> Floats:
-        """2 × len(y): the density and, if asked for, the distribution function."""
-        beyond = 5 * self.kernel.radius * self.b
-        y, x = y.clip(self.y.min() - beyond, self.y.max() + beyond), self._not_too_far(x)
-        if not self._boxes_pay(x):
+        """2 × k: the density and, if asked for, the distribution function."""
+        kernel, b, ys = self.kernels[-1], self.bandwidth[-1], self.rows[:, -1]
+        beyond = 2 * _WIDE * kernel.radius * b
+        y, x = y.clip(ys.min() - beyond, ys.max() + beyond), self._not_too_far(x)
+        if not (accuracy := self._accuracy(len(x))):
             return self._by_pairs(y, x, with_cdf)
-        values, weights = self._by_boxes(y, x, with_cdf)
-        redo = values[0] * self.b * weights < self._accuracy.weak * self.kernel.peak**2
-        if self._boxes_pay(x[redo]):  # then tails keep their small absolute error
-            redo = weights < self._accuracy.weak
+        values, weights = self._transform(accuracy).evaluate(y, x[:, 0], with_cdf)
+        redo = values[0] * b * weights < accuracy.weak * kernel.peak**2
+        if self._accuracy(redo.sum()):  # too many, so the tails keep their small absolute error
+            redo = weights < accuracy.weak
         values[:, redo] = self._by_pairs(y[redo], x[redo], with_cdf)
         return values
 
     def mean(self, x: Floats) -> Floats:
         """Σⱼ wⱼ(x) yⱼ."""
-        x, back = np.unique(self._not_too_far(x), return_inverse=True)
-        means, redo = np.empty(len(x)), np.arange(len(x))
-        if self._boxes_pay(x):
-            cells, reached, moved = self._moved_to(x, Axis.groups(np.zeros(len(x), np.int64)))
-            # In a box, y is its centre plus half its width times the first polynomial.
-            centres = reached.y.boxes[reached.row, None, None] + 0.5
-            totals = self._in_y.width * (centres * moved[..., :1] + moved[..., 1:2] / 2)
-            weights, sums = (_column_totals(cells, reached, m) for m in (moved[..., :1], totals))
-            means = self._centre[1] + sums / np.maximum(weights, self._accuracy.weak)
-            redo = np.flatnonzero(weights <= self._accuracy.weak)
-        for rows, near in band(x[redo], self.x, self._reach(x[redo]), 2**17):
+        x, means, redo = self._not_too_far(x), np.empty(len(x)), np.argsort(x[:, 0])
+        if accuracy := self._accuracy(len(x)):
+            means, weights = self._transform(accuracy).mean(x[:, 0])
+            redo = redo[weights[redo] <= accuracy.weak]
+        for rows, near in band(x[redo, 0], self.rows[:, 0], self._reach(x[redo]), _BLOCK_PAIRS):
             weights = self._weights(x[redo[rows]], near)
-            means[redo[rows]] = weights @ self.y[near] if weights.size else np.nan
-        return means[back]
+            means[redo[rows]] = weights @ self.rows[near, -1] if weights.size else np.nan
+        return means
 
     def draw(self, x: Floats, rng: np.random.Generator) -> Floats:
         """One y at each x, all of which some row reaches: a row by its weight, plus noise."""
-        x, centres = self._not_too_far(x), np.empty(len(x))
-        kernel, left = self.kernel, np.arange(len(x))
-        first, last = within_reach(x, self.x, self._reach(x))
-        nearest = gap_to_nearest(x, self.x) ** 2 * kernel.smooth
-        top = kernel.pdf(np.linspace(0, kernel.radius, 1001)).max()
-        # Rejection needs no sum over the rows. It goes on for as long as it makes headway.
+        x, centres, left = self._not_too_far(x), np.empty(len(x)), np.arange(len(x))
+        first, last = within_reach(x[:, 0], self.rows[:, 0], self._reach(x))
+        # By rejection, which needs no sum over the rows, for as long as it makes headway. No row
+        # is nearer than the nearest along the first column, so that bounds the kernels' product.
+        best = x.copy()
+        best[:, 0] += 0 if self.kernels[0].has_edge else gap_to_nearest(x[:, 0], self.rows[:, 0])
+        in_x, h = self.kernels[:-1], self.bandwidth
+        top = log_product(in_x, x, best, h) + np.log(self.weights.max())
+        top += sum(np.log(kernel.highest / kernel.peak) for kernel in in_x)
         while len(left):
             rows = rng.integers(first[left], last[left])
-            heights = kernel.at_square((x[left] - self.x[rows]) ** 2 - nearest[left], self.a)
-            accepted = heights > top * rng.random(len(left))
-            centres[left], left = self.y[rows], left[~accepted]
-            if accepted.mean() < 0.005:
+            logs = log_product(in_x, x[left], self.rows[rows], h) + np.log(self.weights[rows])
+            accepted = logs - top[left] > -rng.standard_exponential(len(left))
+            centres[left], left = self.rows[rows, -1], left[~accepted]
+            if accepted.mean() < _LEAST_ACCEPTED:
                 break
-        left = left[np.argsort(x[left])]
-        distinct, starts = np.unique(x[left], return_index=True)
-        for at, places in zip(distinct, np.split(left, starts)[1:], strict=True):
-            ys, weights = self.bumps(at)
+        distinct, group = np.unique(x[left], axis=0, return_inverse=True)
+        for number, at in enumerate(distinct):
+            (ys, weights), places = self.bumps(at), left[group.ravel() == number]
             centres[places] = rng.choice(ys, len(places), p=weights / weights.sum())
-        return centres + self.b * kernel.draw(len(x), rng)
+        return np.asarray(centres + h[-1] * self.kernels[-1].draw(len(x), rng))
 
-    def bumps(self, x: float) -> tuple[Floats, Floats]:
-        """The yⱼ that count at one x, and their weights."""
-        at = self._not_too_far(np.array([x]))
-        ((_, near),) = band(at, self.x, self._reach(at), 0)
+    def bumps(self, x: Floats) -> tuple[Floats, Floats]:
+        """The yⱼ that count at one point, and their weights."""
+        at = self._not_too_far(x[None])
+        ((_, near),) = band(at[:, 0], self.rows[:, 0], self._reach(at), 0)
         (weights,) = self._weights(at, near)
-        return self.y[near][weights > 1e-16], weights[weights > 1e-16]
+        return self.rows[near, -1][weights > 1e-16], weights[weights > 1e-16]
 
-    def reaches(self, x: Floats) -> np.ndarray:
+    def reaches(self, x: Floats) -> Mask:
         """Whether any row has weight at each x."""
-        if self.kernel.smooth:
-            return np.ones(len(x), dtype=bool)
-        return self.kernel.at_square(gap_to_nearest(self._not_too_far(x), self.x) ** 2, self.a) > 0
+        if x.shape[1] > 1:
+            return ~np.isnan(self.mean(x))
+        gaps = gap_to_nearest(self._not_too_far(x)[:, 0], self.rows[:, 0])
+        return self.kernels[0].log_at_square(gaps**2, self.bandwidth[0]) > -np.inf
 
-    def _boxes_pay(self, x: Floats) -> bool:
-        if self.kernel.smooth:
-            return len(x) * len(self.x) > _FEW_PAIRS and len(self.x) > 60
-        # A kernel that jumps at its edge would be blurred too much.
-        if len(x) * len(self.x) <= _FEW_COMPACT_PAIRS or self.kernel.jumps:
-            return False
-        near = rows_in_reach(self.x, self.kernel.radius * self.a)
-        return near > 2000 and len(x) * near > _FEW_COMPACT_PAIRS
+    def _accuracy(self, points: int) -> Accuracy | None:
+        return choice.for_values(points, self.rows[:, 0], self.kernels, self.bandwidth[0])
 
-    @property
-    def _accuracy(self) -> Accuracy:
-        return FINE if self.kernel.smooth else COMPACT_FINE
+    def _transform(self, accuracy: Accuracy) -> TransformValues:
+        if accuracy not in self._transforms:
+            parts = self.rows, self.weights, self.kernels[0], self.bandwidth, accuracy
+            self._transforms[accuracy] = TransformValues(*parts)
+        return self._transforms[accuracy]
 
     def _not_too_far(self, x: Floats) -> Floats:
-        """Far out, the nearest row has all the weight, and squares would only lose digits."""
-        far = 1e4 * (np.ptp(self.x[[0, -1]]) + self.a)
-        return x.clip(self.x[0] - far, self.x[-1] + far)
+        low, high = self._corners
+        far = _FAR * (high - low + self.bandwidth[:-1])
+        return np.asarray(x.clip(low - far, high + far))
 
-    def _reach(self, x: Floats, radius: float | None = None) -> Floats:
-        reach = np.full(len(x), (radius or self.kernel.radius) * self.a)
-        return np.hypot(reach, gap_to_nearest(x, self.x)) if self.kernel.smooth else reach
+    @cached_property
+    def _corners(self) -> tuple[Floats, Floats]:
+        return self.rows[:, :-1].min(axis=0), self.rows[:, :-1].max(axis=0)
 
-    def _weights(self, x: Floats, near: slice | np.ndarray) -> Floats:
-        d2 = squared_distances(x, self.x[near])
-        if self.kernel.smooth:
-            d2 -= d2.min(axis=1, keepdims=True)
-        weights = self.kernel.at_square(d2, self.a)
+    def _reach(self, x: Floats, times: float = 1) -> Floats:
+        nearest = gap_to_nearest(x[:, 0], self.rows[:, 0])
+        return reach(self.kernels[:-1], times * self.bandwidth[0], nearest)
+
+    def _weights(self, x: Floats, near: slice | Ints) -> Floats:
+        """points × rows, each point's summing to 1."""
+        given, a = self.rows[near, :-1], self.bandwidth[None, :-1]
+        weights = row_weights(self.kernels[:-1], x, given, a, self.weights[near])[:, 0]
         with np.errstate(divide="ignore", invalid="ignore"):
             weights *= 1 / weights.sum(axis=1, keepdims=True)
         return weights
 
     @unbuffered
     def _by_pairs(self, y: Floats, x: Floats, with_cdf: bool) -> Floats:
-        """In strips of x, then bands of y: rows below a band add to the CDF with their weight."""
-        kernel, values, by_x = self.kernel, np.full((2, len(x)), np.nan), np.argsort(x)
-        radius = 26.0 if kernel.smooth and not self._boxes_pay(x) else kernel.radius
-        for strip, near in band(x[by_x], self.x, self._reach(x[by_x], radius), 2**25, 2048):
+        """In strips of x, then bands of y. Rows below a band add their whole weight to the CDF."""
+        kernel, b, values = self.kernels[-1], self.bandwidth[-1], np.full((2, len(x)), np.nan)
+        times = 1 if kernel.has_edge or self._accuracy(len(x)) else _WIDE
+        by_x = np.argsort(x[:, 0])
+        far = self._reach(x[by_x], times)
+        for strip, near in band(x[by_x, 0], self.rows[:, 0], far, _STRIP_PAIRS, _STRIP_POINTS):
             if near.start == near.stop:
                 continue
             targets = by_x[strip][np.argsort(y[by_x[strip]])]
-            sources = near.start + np.argsort(self.y[near])
-            ys, most = self.y[sources], max(8, 2**16 // len(sources))
-            for rows, close in band(y[targets], ys, radius * self.b, 2**17, most):
+            sources = near.start + np.argsort(self.rows[near, -1])
+            ys, most = self.rows[sources, -1], max(8, _BLOCK_PAIRS // 2 // len(sources))
+            for rows, close in band(y[targets], ys, times * kernel.radius * b, _BLOCK_PAIRS, most):
                 here = targets[rows]
-                distinct, back = np.unique(x[here], return_inverse=True)
+                distinct, back = _distinct_rows(x[here])
                 weights = self._weights(distinct, sources)
                 # NaN weights must show even where no y is close.
                 below = weights[:, : close.start].sum(axis=1)[back] + 0 * weights[back, 0]
                 dy, weights = y[here, None] - ys[close], weights[back, close]
-                density = np.vecdot(weights, kernel.at_square(dy * dy, self.b)) / self.b
-                values[0, here] = density + 0 * below
+                values[0, here] = np.vecdot(weights, kernel.at_square(dy * dy, b)) / b + 0 * below
                 if with_cdf:
-                    values[1, here] = below + np.vecdot(weights, kernel.cdf(dy / self.b))
+                    values[1, here] = below + np.vecdot(weights, kernel.cdf(dy / b))
         return values
 
-    @cached_property
-    def _in_y(self) -> Expansion:
-        return Expansion(self.kernel, np.array([self.b]), self._accuracy)
 
-    @cached_property
-    def _in_x(self) -> Expansion:
-        return Expansion(self.kernel, np.array([self.a]), self._accuracy)
-
-    @cached_property
-    def _centre(self) -> tuple[float, float]:
-        return float(np.median(self.x)), float(np.median(self.y))
-
-    @cached_property
-    def _moments(self) -> tuple[Sites, Floats]:
-        x_axis = Axis.cut(self.x - self._centre[0], self._in_x.width)
-        cells = Cells(x_axis, Axis.cut(self.y - self._centre[1], self._in_y.width))
-        return cells.sites, cells.moments(np.ones(len(self.x)))
-
-    def _moved_to(self, x: Floats, y_axis: Axis) -> tuple[Cells, Sites, Floats]:
-        cells = Cells(Axis.cut(x - self._centre[0], self._in_x.width), y_axis)
-        sites, moments = self._moments
-        reached, sources = sites.beside(cells.sites.x, self._in_x.reach())
-        return cells, reached, move(moments, sources, self._in_x.matrices(self.a))
-
-    def _by_boxes(self, y: Floats, x: Floats, with_cdf: bool) -> tuple[Floats, Floats]:
-        """The two values, and the sum of the unnormalised weights."""
-        in_y, values = self._in_y, np.zeros((2, len(x)))
-        cells, reached, moved = self._moved_to(x, Axis.cut(y - self._centre[1], in_y.width))
-        if not len(moved):
-            return values, np.zeros(len(x))
-        weights = _column_totals(cells, reached, moved[..., :1])
-        sources, across = reached.above_and_below(cells.sites, in_y.reach()), moved.swapaxes(1, 2)
-        values[0] = cells.evaluate(move(across, sources, in_y.matrices(self.b)).swapaxes(1, 2))
-        if with_cdf:
-            steps = transfer(
-                lambda d: self.kernel.cdf(d * in_y.width / self.b), in_y.reach(), self.kernel.smooth
-            )
-            coefficients = move(across, sources, steps).swapaxes(1, 2)
-            coefficients[..., 0] += reached.sums_below(moved[..., 0], cells.sites, in_y.reach())
-            values[1] = cells.evaluate(coefficients)
-        values /= np.maximum(weights, self._accuracy.weak) * [[self.b], [1.0]]
-        return values.clip(0, [[np.inf], [1.0]]), weights
+def _distinct_rows(x: Floats) -> tuple[Floats, Ints]:
+    """The distinct rows and each row's place among them. Quicker than np.unique along an axis."""
+    keys = x[:, 0] if x.shape[1] == 1 else np.arange(len(x))
+    _, first, back = np.unique(keys, return_index=True, return_inverse=True)
+    return x[first], back
 
 
-def _column_totals(cells: Cells, reached: Sites, coefficients: Floats) -> Floats:
-    return cells.evaluate(reached.column_sums(coefficients)[cells.sites.column])
+def _log_sum(logs: Floats) -> Floats:
+    """log Σ exp along each row."""
+    top = np.nan_to_num(logs.max(axis=1))
+    with np.errstate(divide="ignore"):
+        return np.asarray(top + np.log(np.exp((logs - top[:, None]).clip(-100)).sum(axis=1)))

@@ -28,6 +28,11 @@ class ConditionalFit:
 
     Where a compact kernel reaches no row the estimate is undefined: numbers are NaN, and regions
     and modes are empty. That, and extrapolation, give an EstimateWarning with the reason.
+
+    Example:
+        >>> fit = kcde.fit_conditional([0, 1, 2], [0, 10, 20], bandwidth=(0.1, 1))
+        >>> fit.hdr(0.95, x=1).round(2)
+        array([[ 8.04, 11.96]])
     """
 
     data: Sample
@@ -138,7 +143,7 @@ class ConditionalFit:
 
     def _defined(self, x: Floats) -> Any:
         """A trend would bridge any gap, but a compact kernel is a wish to stay near the rows."""
-        bridged = not self.kernel.smooth and self.mixture.terms[0].trend is not None
+        bridged = self.kernel.has_edge and self.mixture.terms[0].trend is not None
         return self.mixture.reaches(x) & ~(bridged & self._far(x))
 
     def _warn(self, x: Floats, depth: int) -> Any:
@@ -178,7 +183,7 @@ class ConditionalFit:
 
     def _quantile(self, p: Floats, x: Floats) -> Floats:
         quantiles, inner = np.where(p < 0.5, -np.inf, np.inf), (p > 0) & (p < 1)
-        if not self.kernel.smooth:
+        if self.kernel.has_edge:
             for i in np.flatnonzero(~inner):
                 side, terms = np.sign(quantiles[i]), self.mixture.bumps(x[i])
                 ends = [(side * t.centres).max() + self.kernel.radius * t.width for t in terms]

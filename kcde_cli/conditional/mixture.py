@@ -40,7 +40,8 @@ class Term:
 
     def variables(self, x: Floats) -> tuple[Floats, Floats, Floats]:
         """Position, location and scale."""
-        return self.trend(x) if self.trend else (x, np.zeros(len(x)), np.ones(len(x)))
+        position, *others = self.trend(x) if self.trend else (x, np.zeros(len(x)), np.ones(len(x)))
+        return position[:, None], others[0], others[1]
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,16 @@ class Mixture:
         return values
 
     @on_one_thread
+    def log_density(self, y: Floats, x: Floats) -> Floats:
+        """The log of the density, which keeps its digits in the far tails."""
+        logs = []
+        for term in self.terms:
+            position, location, scale = term.variables(x)
+            own = term.estimator.log_density((y - location) / scale, position)
+            logs.append(own + np.log(term.weight / scale))
+        return np.asarray(np.logaddexp.reduce(logs))
+
+    @on_one_thread
     def mean(self, x: Floats) -> Floats:
         means = np.zeros(len(x))
         for term in self.terms:
@@ -97,6 +108,10 @@ class Mixture:
             (position,), (location,), (scale,) = term.variables(np.array([x]))
             centres, weights = term.estimator.bumps(position)
             found.append(
-                Bumps(location + scale * centres, term.weight * weights, scale * term.estimator.b)
+                Bumps(
+                    location + scale * centres,
+                    term.weight * weights,
+                    scale * term.estimator.bandwidth[-1],
+                )
             )
         return found

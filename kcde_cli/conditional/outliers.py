@@ -7,18 +7,21 @@ from kcde_cli.data.sample import Sample
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.numerics.splines import running_median
 
+_FEWEST_ROWS = 30  # for a running median to follow the trend, and not the noise
+_FAR = 6  # times the upper quartile of the distances from the median
+_NOTABLE_PULL = 0.3  # of the kernel's width
 
-def outlier_notes(data: Sample, kernel: ConditionalKernel, a: float, b: float) -> tuple[str, ...]:
+
+def outlier_notes(data: Sample, kernel: ConditionalKernel, bandwidth: Floats) -> tuple[str, ...]:
     """A note for a far y and, as a compact kernel must reach every row, one for a far x."""
-    residuals = data.y - running_median(data.y) if data.n >= 30 else data.y
-    found = [(data.y, _stray(residuals, b * kernel.sd, kernel), data.variables[1], "b")]
-    if not kernel.smooth:
-        found.append((data.x, _stray(data.x, a * kernel.sd, kernel), data.variables[0], "a"))
+    residuals = data.y - running_median(data.y) if data.n >= _FEWEST_ROWS else data.y
+    suspects = {-1: residuals} | (dict(enumerate(data.given.T)) if kernel.has_edge else {})
     return tuple(
-        f"{data.row_name(row)} ({name} = {values[row]:g}) is far from the rest, "
-        f"and the likelihood widens {bandwidth} to reach it; check that value, or use auto or lscv"
-        for values, row, name, bandwidth in found
-        if row is not None
+        f"{data.row_name(row)} ({data.variables[k]} = {data.values[row, k]:g}) is far from the "
+        f"rest, and the likelihood widens {'ab'[k < 0]} to reach it; check that value, or use "
+        "auto or lscv"
+        for k, values in suspects.items()
+        if (row := _stray(values, bandwidth[k] * kernel.sd, kernel)) is not None
     )
 
 
@@ -26,7 +29,7 @@ def _stray(values: Floats, width: float, kernel: ConditionalKernel) -> int | Non
     """The farthest row, if it is far out and its gap accounts for much of the kernel's width."""
     distance = np.abs(values - np.median(values))
     row, typical = int(distance.argmax()), np.quantile(distance, 0.75)
-    # The Gaussian's best b² is about the mean of the squared gaps; a compact kernel spans them.
+    # A compact kernel must span the gap. The Gaussian's best b² is about the mean squared gap.
     gap = np.diff(np.sort(values)).max()
-    pull = gap / (np.sqrt(len(values)) if kernel.smooth else kernel.radius / kernel.sd)
-    return row if distance[row] > 6 * typical and pull > 0.3 * width else None
+    pull = gap / (kernel.radius / kernel.sd if kernel.has_edge else np.sqrt(len(values)))
+    return row if distance[row] > _FAR * typical and pull > _NOTABLE_PULL * width else None

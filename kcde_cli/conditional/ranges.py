@@ -1,50 +1,62 @@
-"""Where bandwidths are looked for. All is in logs, and follows the data's own units."""
+"""Where bandwidths are looked for. Everything is in logs, and follows the data's own units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.kernels.continuous import ConditionalKernel
-from kcde_cli.numerics.search import Bounds
+from kcde_cli.numerics.search import Box
+
+_UNDER_GAP = 0.02  # of the median gap between values: a narrower kernel changes nothing more
+_MOST_KERNELS = 40_000  # side by side across the data; narrower ones would only cost memory
+_FLAT = 100  # times the range of the values: a kernel this wide weighs them all alike
+_FLAT_NODES = 5  # are enough from the likely part up to there
 
 
 @dataclass(frozen=True)
 class Ranges:
-    """Hard bounds on (log a, log b), or on log h, and the likely part of them."""
+    """The hard bounds on the log bandwidths, and the part of them where optima usually lie."""
 
-    bounds: Bounds
-    likely: Bounds
+    bounds: Box
+    likely: Box
 
     @staticmethod
     def of(
-        x: Floats,
-        y: Floats,
-        kernel: ConditionalKernel,
+        values: Floats,
+        kernels: Sequence[ConditionalKernel],
         common: bool,
-        floors: Floats | tuple[float, float] = (0.0, 0.0),
+        floors: Floats | None = None,
     ) -> "Ranges":
-        """From well under the gaps between values, to where the kernel is flat over them all."""
-        ends = np.log([_lengths(x, floors[0]), _lengths(y, floors[1])]) - np.log(kernel.sd)
-        if common:
-            # h is also b, so it keeps b's floor.
-            ends = np.array([[ends[1, 0], *ends[:, 1:2].min(axis=0), *ends[:, 2:].max(axis=0)]])
-        lowest, low, high, highest = np.maximum.accumulate(ends, axis=1).T
-        return Ranges(Bounds(lowest, highest), Bounds(low, high))
+        """For the columns of `values`, or for one bandwidth that is `common` to them.
 
-    def scan_axes(self, step: float) -> list[Floats]:
-        """Nodes `step` apart on the likely part, and a few more up to the upper bound."""
-        ends = zip(self.likely.low, self.likely.high, self.bounds.high, strict=True)
-        return [
-            np.append(np.arange(low, high, max(step, (high - low) / 90)), np.linspace(high, top, 5))
-            for low, high, top in ends
-        ]
+        `floors` are the least standard deviations that the scaled kernels may have.
+        """
+        floors = np.zeros(len(kernels)) if floors is None else floors
+        lengths = np.array(list(map(_lengths, values.T, floors)))
+        ends = np.log(lengths / [[kernel.sd] for kernel in kernels])
+        if common:  # that bandwidth is also b, so it keeps b's floor
+            ends = np.array([[ends[-1, 0], ends[:, 1].min(), *ends[:, 2:].max(axis=0)]])
+        lowest, low, high, highest = np.maximum.accumulate(ends, axis=1).T
+        return Ranges(Box(lowest, highest), Box(low, high))
+
+    def everywhere(self, variables: list[int], steps: Floats) -> list[Floats]:
+        """Nodes `steps` apart on the likely part, and a few more up to the upper bounds."""
+        likely, tops = self.likely.select(variables).axes(steps), self.bounds.high[variables]
+        ends = zip(likely, tops, strict=True)
+        return [np.union1d(axis, np.linspace(axis[-1], top, _FLAT_NODES)) for axis, top in ends]
+
+
+def log_shrinkage(fewer: float, more: float, columns: int = 2) -> float:
+    """How the best log bandwidths change with more rows: they go as n^(−1/(4 + columns))."""
+    return float(np.log(fewer / more) / (4 + columns))
 
 
 def _lengths(values: Floats, floor: float) -> tuple[float, float, float, float]:
+    """The lowest, the lowest likely, the highest likely and the highest sd of a column's kernel."""
     distinct = np.unique(values)
     gap = float(np.median(np.diff(distinct)))
     spread = float(np.ptp(np.quantile(distinct, [0.05, 0.95])))
-    # At large n, a bandwidth under the gaps would only cost memory.
-    lowest = max(floor, gap * max(0.02, len(distinct) / 40_000))
-    return lowest, gap / 2, spread, 100 * float(np.ptp(distinct))
+    lowest = max(floor, gap * max(_UNDER_GAP, len(distinct) / _MOST_KERNELS))
+    return lowest, gap / 2, spread, _FLAT * float(np.ptp(distinct))

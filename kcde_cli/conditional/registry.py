@@ -5,9 +5,8 @@ from typing import Any
 from kcde_cli.conditional.selectors.auto import Auto
 from kcde_cli.conditional.selectors.base import ConditionalSelector
 from kcde_cli.conditional.selectors.bayes import Bayes
-from kcde_cli.conditional.selectors.lscv import LSCV
+from kcde_cli.conditional.selectors.cross_validation import LSCV, MLCV
 from kcde_cli.conditional.selectors.mh import MH
-from kcde_cli.conditional.selectors.mlcv import MLCV
 from kcde_cli.conditional.selectors.rules import RuleNormal, RuleUniform
 from kcde_cli.kernels.continuous import TABLE_1_1, ConditionalKernel
 from kcde_cli.parts import Registry

@@ -1,139 +1,132 @@
-"""Finding the least value of a criterion, for any kernel and any n."""
+"""Sets up `numerics.search` for one sample's criterion, whatever the kernel and the size."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from operator import itemgetter
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.criteria import EXACT_ROWS, Criterion, Effort, Name
-from kcde_cli.conditional.ranges import Ranges
-from kcde_cli.conditional.sums.pairs import FEW_ROWS
+from kcde_cli.conditional.criteria import Criterion, Name
+from kcde_cli.conditional.ranges import Ranges, log_shrinkage
+from kcde_cli.conditional.sums.choice import Effort
 from kcde_cli.data.leave_out import LeaveOut
+from kcde_cli.data.sample import Sample
 from kcde_cli.kernels.continuous import ConditionalKernel
-from kcde_cli.numerics.search import Found, explore, finite_start, local_minima, polish, trace, zoom
+from kcde_cli.numerics import search
+from kcde_cli.numerics.search import Landscape, Plane, Problem
 from kcde_cli.selection import CriterionGrid
 
-_RIDGE = 30.0  # the highest ridge between two optima that is crossed, in log-likelihood
-_MANY_ROWS = 2**16  # valleys are told apart on at most this many
+# Up to so many rows, the scan covers every likely bandwidth. On more, it starts around the best
+# bandwidths of a pilot sample, and grows from there.
+_FEW_ROWS, _PILOT_ROWS = 256, 100
+_MOST_SCANNED = 100_000  # rows; so many show the right valley, and all rows then refine it
+_STEPS = np.array([0.55, 0.4])  # of the scan, in log a and log b
+# Few rows give narrow valleys, and a kernel's edge narrower ones. By (under 60 rows, has an edge):
+_FINER_STEP = {(False, False): 0.45, (True, False): 0.35, (False, True): 0.13, (True, True): 0.075}
+_FIRST_HALF = 1.5  # steps on each side of the pilot's bandwidths
+# The scan crosses ridges of this height, plus 1/√n for noise. They lie mostly along a, where each
+# pattern in the data has a valley of its own.
+_RIDGE, _MARGINS = 0.005, np.array([0.8, 0.1])
+# A likelihood that is summed by pairs costs by the sides of a grid, so its zoom takes more nodes.
+_ZOOM_NODES, _MORE_NODES, _CHEAP_ROWS = 9, 15, 3000
+_SMOOTH_ROWS = 1200  # on more, the kinks of LSCV are too slight to matter
+_SHOWN, _SHOWN_STEP = 1.1, 1.1 / 7  # the surface runs from a third of each bandwidth to three times
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """The search for one sample's bandwidths. Points are (log a, log b), or (log h,)."""
+    """The search for one sample's bandwidths. Its points are their logs, or one log if `common`."""
 
     name: Name
-    x: Floats
-    y: Floats
+    points: LeaveOut
     kernel: ConditionalKernel
     common: bool = False
+    roughly: bool = False  # only a starting point is wanted of the scan
 
-    @cached_property
-    def criterion(self) -> Criterion:
-        points = LeaveOut.with_ties(
-            np.c_[_standardised(self.x), _standardised(self.y)], np.ones(len(self.x))
-        )
-        return Criterion(self.name, points, self.kernel)
+    @staticmethod
+    def of(
+        name: Name, data: Sample, kernel: ConditionalKernel, common: bool, roughly: bool = False
+    ) -> "Tuning":
+        """Columns are centred and turned to skew right, so origins and signs change nothing."""
+        centred = data.values - np.median(data.values, axis=0)
+        turned = centred * np.where(centred.mean(axis=0) < 0, -1, 1)
+        return Tuning(name, LeaveOut.with_ties(turned, data.weights), kernel, common, roughly)
 
     @cached_property
     def ranges(self) -> Ranges:
-        return Ranges.of(self.x, self.y, self.kernel, self.common, self.criterion.points.floors)
+        return Ranges.of(self.points.values, self._kernels, self.common, self.points.floors)
+
+    @cached_property
+    def problem(self) -> Problem:
+        criterion, lscv = Criterion(self.name, self.points, self._kernels), self.name == "lscv"
+        kinked = self.kernel.has_edge and not (lscv and len(self.points) > _SMOOTH_ROWS)
+        cheap = not lscv and len(self.points) <= _CHEAP_ROWS
+        return Problem(
+            partial(criterion.in_logs, Effort.SEARCH),
+            partial(criterion.in_logs, Effort.SCAN),
+            self.ranges.bounds,
+            # LSCV is in the units of a density, and a mean log-likelihood has none.
+            relative=lscv,
+            zoom_nodes=(_MORE_NODES if cheap else _ZOOM_NODES) if kinked else None,
+            rivals=4 if len(self.points) <= _SMOOTH_ROWS else 2,
+        )
+
+    @cached_property
+    def landscape(self) -> Landscape:
+        """The criterion on a coarse grid that holds its best valleys."""
+        rows, problem, on = len(self.points), self._plane.problem, self._plane.variables
+        steps = _STEPS[: len(on)]
+        if rows > _MOST_SCANNED:
+            fewer, shift = self._thinned(_MOST_SCANNED // 2)
+            return Landscape(
+                [axis + shift for axis in fewer.landscape.axes], fewer.landscape.values
+            )
+        if rows <= _FEW_ROWS:
+            if not self.roughly:
+                steps = np.full(len(on), _FINER_STEP[rows < 60, self.kernel.has_edge])
+            return search.scan(problem, self.ranges.everywhere(on, steps), steps, 0 * steps)
+        pilot, shift = self._thinned(_PILOT_ROWS)
+        start = self.ranges.likely.select(on).clip(pilot.landscape.dips()[0].vertex + shift)
+        first = problem.bounds.around(start, _FIRST_HALF * steps).axes(steps)
+        return search.scan(problem, first, steps, _MARGINS[: len(on)] * (_RIDGE + rows**-0.5))
 
     def optimum(self) -> Floats:
-        loss, bounds = self.criterion.loss(), self.ranges.bounds
-        if self._winding:
-            return self._polished(self._traced(), 0.14)
-        if self.kernel.smooth and self._rows <= FEW_ROWS:
-            return self._polished(self._scanned(0.3 if self._rows < 60 else 0.45), 0.25)
-        # On many rows, LSCV is all but smooth with any kernel.
-        if self.kernel.smooth or (self.name == "lscv" and self._rows > EXACT_ROWS["lscv"]):
-            return polish(loss, self.valley(), bounds)[0]
-        if self._rows <= FEW_ROWS:
-            found = self._scanned(0.07 if self._rows < 60 else 0.13)
-        else:
-            found = self._near(self._walked(), 0.7 if self.name == "lscv" else 1.2)
-        size = 15 if self.criterion.cheap_grids else 9
-        return zoom(loss, found, bounds, size, 2e-5 * self._unit(found[0].value))[0]
+        """The log bandwidths at which the criterion is least."""
+        return search.minimise(self._plane, self.landscape.dips())
 
-    def valley(self) -> Floats:
-        """A point near the optimum."""
-        return self._traced()[0].point if self._winding else self._first_valley()
+    def bandwidths(self, point: Floats) -> Floats:
+        """From a point of the search to a bandwidth for each column."""
+        return np.broadcast_to(np.exp(point), len(self._kernels))
 
-    def _first_valley(self) -> Floats:
-        if self._rows <= FEW_ROWS:
-            return self._scanned(0.6 if self.kernel.smooth else 0.3)[0].point
-        if self.kernel.smooth or self.name == "lscv":
-            return self._walked()
-        # The wall of zero likelihood has steps, in whose corners a walk along the axes stops.
-        return self._near(self._walked(), 1.2)[0].point
-
-    @property
-    def _rows(self) -> int:
-        return len(self.criterion.points.x)
-
-    @property
-    def _winding(self) -> bool:
-        """Each isolated row favours the ratio a/b that suits one of its neighbours, so a smooth
-        likelihood has several optima along one valley. Among very many rows they weigh nothing."""
-        smooth_likelihood = self.kernel.smooth and self.name == "likelihood"
-        return smooth_likelihood and not self.common and self._rows <= 2 * _MANY_ROWS
-
-    def _traced(self) -> list[Found]:
-        scan = self.criterion.loss(Effort.SCAN)
-        return trace(scan, self._first_valley(), self.ranges.bounds, _RIDGE / self._rows)
-
-    def _polished(self, found: list[Found], half: float) -> Floats:
-        """The best of the minima that a finer grid could put first."""
-        loss, bounds = self.criterion.loss(), self.ranges.bounds
-        close = [spot.point for spot in found if spot.value - spot.rise / 4 <= found[0].value]
-        return min((polish(loss, point, bounds, half) for point in close), key=itemgetter(1))[0]
-
-    def _scanned(self, step: float) -> list[Found]:
-        """The best local minima over the whole range."""
-        axes = self.ranges.scan_axes(step)
-        return local_minima(axes, self.criterion.loss(Effort.SCAN)(axes), 6)
-
-    def _near(self, start: Floats, half: float) -> list[Found]:
-        """The best local minima around a start."""
-        loss, bounds = self.criterion.loss(), self.ranges.bounds
-        axes = bounds.axes(start, half, 15)
-        dear = self.name == "lscv" and self._rows > 600  # pair by pair, its cost is then cubic
-        scan = self.criterion.loss(Effort.SCAN) if dear else loss
-        return local_minima(axes, scan(axes), 6) or [finite_start(loss, start, bounds)]
-
-    def _walked(self) -> Floats:
-        """From the valley of fewer rows, carried over by the rate n^(−1/6)."""
-        many = self._rows > 2 * _MANY_ROWS
-        fewer = self._thinned(_MANY_ROWS if many else 100)
-        start = fewer._first_valley() - np.log(len(self.x) / len(fewer.x)) / 6
-        if many and self.kernel.smooth:
-            return self.ranges.bounds.clip(start)
-        scan, margin = self.criterion.loss(Effort.SCAN), 0.005 + 0.7 / np.sqrt(self._rows)
-        return explore(scan, start, self.ranges.bounds, lambda best: margin * self._unit(best))
-
-    def surface(self, best: Floats) -> CriterionGrid:
-        """The criterion from a third of the bandwidths to three times them."""
-        axes = self.ranges.bounds.axes(best, 1.1, 15)
-        values = self.criterion.loss(Effort.SCAN)(axes)
+    def surface(self, point: Floats) -> CriterionGrid:
+        """The criterion around a point of the search, for a user to look at."""
+        plane = Plane(self.problem, point)
+        box = plane.problem.bounds.around(point[plane.variables], _SHOWN)
+        axes = box.axes(np.full(len(box.low), _SHOWN_STEP))
         title = "LSCV" if self.name == "lscv" else "mean negative log-likelihood"
-        return CriterionGrid(title, np.exp(axes[0]), np.exp(axes[-1]), values)
+        return CriterionGrid(title, np.exp(axes[0]), np.exp(axes[-1]), plane.problem.sketch(axes))
 
-    def _unit(self, value: float) -> float:
-        """LSCV has the units of a density; a log-likelihood has none."""
-        return abs(value) if self.name == "lscv" else 1.0
+    def described(self, method: str) -> str:
+        """The method's name, with its departures from the textbook's."""
+        tied = ", corrected for ties" if any(self.points.steps) else ""
+        return method + (" with a = b" if self.common else "") + tied
 
-    def _thinned(self, size: int) -> "Tuning":
-        """Rows spread evenly over x, with the extremes of y so that neither is constant."""
-        points = self.criterion.points
-        ranks = np.linspace(0, len(self.x) - 1, size)
-        rows = np.searchsorted(np.cumsum(points.count), ranks, side="right")
+    @property
+    def _kernels(self) -> tuple[ConditionalKernel, ...]:
+        return (self.kernel,) * len(self.points.steps)
+
+    @cached_property
+    def _plane(self) -> Plane:
+        """On it, the bandwidths of several x columns are in proportion to their spreads."""
+        return Plane(self.problem, self.ranges.likely.high)
+
+    def _thinned(self, size: int) -> tuple["Tuning", float]:
+        """The search on rows spread evenly over x, and the shift from its optimum to this one's."""
+        points, total = self.points, self.points.count.sum()
+        rows = np.searchsorted(np.cumsum(points.count), np.linspace(0, total - 1, size), "right")
         if np.ptp(points.y[rows]) == 0:
             rows = np.append(rows, [points.y.argmin(), points.y.argmax()])
-        return Tuning(self.name, points.x[rows], points.y[rows], self.kernel, self.common)
-
-
-def _standardised(values: Floats) -> Floats:
-    """Centred, and skewed to the right, so that a shift or a change of sign changes no step."""
-    centred = values - np.median(values)
-    return centred if centred.mean() >= 0 else -centred
+        fewer = LeaveOut.with_ties(points.values[rows], np.ones(len(rows)))
+        return replace(self, points=fewer, roughly=True), log_shrinkage(
+            size, total, len(self._kernels)
+        )

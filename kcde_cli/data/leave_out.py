@@ -114,6 +114,8 @@ class LeaveOut:
 
     def shares(self, targets: Ints, sources: Ints) -> Floats:
         """The weight of each source row in each target row's estimate. The indices broadcast."""
+        if self.plain:
+            return np.asarray(targets != sources)
         tied = self.level[targets] == self.level[sources]
         others = self.count[sources] * np.where(tied, self.tie_weight, 1.0)
         return np.where(targets == sources, self.own[targets], others)

@@ -39,7 +39,7 @@ class Variable:
         if self.levels is not None:
             places, found = pd.factorize(values, use_na_sentinel=False)
             codes = {level: float(code) for code, level in enumerate(self.levels)}
-            return np.take([codes.get(value, np.nan) for value in found], places)
+            return np.asarray(np.take([codes.get(v, np.nan) for v in found], places), float)
         if values.dtype.kind in "mMc":  # dates and complex numbers would convert, wrongly
             return np.full(len(values), np.nan)
         numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)

@@ -15,28 +15,49 @@ _KNOTS = 2**14  # linear interpolation on this many steps is right to about 1e-8
 
 
 class ConditionalKernel(Kernel):
-    """A symmetric density K on [−radius, radius]. All else is derived from `pdf`."""
+    """A symmetric density K on [−radius, radius], for a continuous column.
+
+    A kernel of your own sets `name` and `radius`, and defines `pdf`. All else is derived from
+    those. Any annotated attribute becomes an option.
+
+    Example:
+        >>> class Tent(kcde.ConditionalKernel):
+        ...     name, radius = "tent", 2.0
+        ...     def pdf(self, u):
+        ...         return (2 - u) / 4
+        >>> round(Tent().sd, 3)
+        0.816
+    """
 
     radius: ClassVar[float]
-    # The Gaussian alone: analytic, never zero, and with weights that can be rescaled in logs.
-    smooth: ClassVar[bool] = False
+    has_edge = True
 
     @abstractmethod
     def pdf(self, u: Floats) -> Floats:
         """K(u). It need only be right for 0 ≤ u ≤ radius."""
+
+    def log_density(self, targets: Floats, observed: Floats, h: Floats | float) -> Floats:
+        return self.log_at_square((targets - observed) ** 2, h) - np.log(h)
+
+    def reach_from(self, h: float, nearest: Floats) -> Floats:
+        return np.full(len(nearest), self.radius * h)
 
     def at_square(self, d2: Floats, h: float | Floats) -> Floats:
         """K(d/h) from the squared distances d², which many bandwidths share. Broadcasts."""
         u = np.sqrt(d2) / h
         return np.where(u <= self.radius, self.pdf(np.minimum(u, self.radius)), 0.0)
 
-    def log_density(self, targets: Floats, observed: Floats, h: Floats | float) -> Floats:
-        return self.log_at_square((targets - observed) ** 2, h) - np.log(h)
-
     def log_at_square(self, d2: Floats, h: float | Floats) -> Floats:
         """log K(d/h)."""
         with np.errstate(divide="ignore"):
             return np.log(self.at_square(d2, h))
+
+    def take_out_nearest(self, d2: Floats) -> Floats:
+        """Lower each row of d² in place, if that only changes the row's kernels by one factor.
+
+        Gives what was taken off each row. It keeps the kernels of a far row from underflowing.
+        """
+        return np.zeros(len(d2))
 
     def convolved_at_square(self, d2: Floats, h: float | Floats) -> Floats:
         """(K∗K)(d/h), where K∗K(u) = ∫ K(t) K(u − t) dt."""
@@ -56,6 +77,11 @@ class ConditionalKernel(Kernel):
     def peak(self) -> float:
         """K(0)."""
         return float(self.at_square(np.zeros(1), 1.0)[0])
+
+    @property
+    def highest(self) -> float:
+        """The greatest value of K, which a kernel of your own may not take at 0."""
+        return max(self.peak, float(_midpoint_values(self)[1].max()))
 
     @property
     def jumps(self) -> bool:
@@ -129,10 +155,18 @@ class Gaussian(ConditionalKernel):
 
     name = "gaussian"
     radius = 8.5  # beyond this, K is below a rounding error of K(0)
-    smooth = True
+    has_edge = False
 
     def pdf(self, u: Floats) -> Floats:
         return self.at_square(u * u, 1.0)
+
+    def reach_from(self, h: float, nearest: Floats) -> Floats:
+        return np.hypot(self.radius * h, nearest)
+
+    def take_out_nearest(self, d2: Floats) -> Floats:
+        nearest = np.nan_to_num(d2.min(axis=1), posinf=0)
+        d2 -= nearest[:, None]
+        return np.asarray(nearest)
 
     def log_at_square(self, d2: Floats, h: float | Floats) -> Floats:
         exponent = d2 * (-0.5 / (h * h))

@@ -27,7 +27,23 @@ YGrid = Annotated[
 
 
 class ConditionalModel(Model):
-    """A joint law of (x, y) whose conditional density is known."""
+    """A joint law of (x, y) whose conditional density is known.
+
+    A model of your own sets `name` and a default `y_grid`, and defines `sample` and `pdf`. Any
+    annotated attribute becomes an option.
+
+    Args:
+        y_grid: the first value, the last value and the number of points at which the ISE is summed.
+
+    Example:
+        >>> class Shifted(kcde.ConditionalModel):
+        ...     name = "shifted"
+        ...     def sample(self, n, rng):
+        ...         return rng.random((n, 2)).cumsum(axis=1)
+        ...     def pdf(self, y, x):
+        ...         return 1.0 * ((x < y) & (y < x + 1))
+        >>> Shifted(y_grid=(0, 2, 201)).check(np.random.default_rng(1))
+    """
 
     y_grid: YGrid
 

@@ -70,7 +70,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Sites:
-    """A sorted set of cells, each an x box with a y box."""
+    """A sorted set of cells. A cell is where an x box (its column) meets a y box (its row)."""
 
     x: Axis
     y: Axis
@@ -121,7 +121,10 @@ class Sites:
 
 
 class Cells:
-    """Rows grouped by cell, in padded packs of one depth so that matrix products batch."""
+    """The rows, grouped by the cell that they lie in.
+
+    A cell's rows fill packs of one size, padded with zeros, so one matrix product serves them all.
+    """
 
     def __init__(self, x: Axis, y: Axis) -> None:
         key = x.index * len(y.boxes) + y.index
@@ -206,7 +209,10 @@ def _gather(blocks: Floats, places: Ints) -> Floats:
 
 
 def move(blocks: Floats, sources: Ints, matrices: Floats) -> Floats:
-    """Σ over δ of matrices[δ] @ blocks[sources[:, δ]]: carries the blocks' first index."""
+    """Pass each cell the moments of its neighbours along one axis.
+
+    It gives Σ over the offsets δ of matrices[δ] @ blocks[sources[:, δ]].
+    """
     side_by_side = np.concatenate(list(matrices), axis=1)
     moved = np.empty((len(sources), len(side_by_side), blocks.shape[2]))
     for part in slabs(len(sources), side_by_side.shape[1] * blocks.shape[2]):
@@ -223,7 +229,10 @@ def move_by_each(blocks: Floats, sources: Ints, sets: list[Floats]) -> Iterator[
 
 
 def correlate(left: Floats, right: Floats, neighbours: Ints) -> Floats:
-    """For each δ, Σ over cells of leftᵀ right[neighbours[:, δ]]: what a `transfer` multiplies."""
+    """For each offset δ, Σ over cells of leftᵀ right[neighbours[:, δ]].
+
+    Multiplied by the matrices of `transfer` and summed, it is a sum of f over pairs of rows.
+    """
     sums = np.zeros((neighbours.shape[1], TERMS, TERMS))
     for total, places in zip(sums, neighbours.T, strict=True):
         present = np.flatnonzero(places >= 0)

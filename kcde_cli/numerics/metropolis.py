@@ -36,11 +36,12 @@ def run_chain(
     rng: np.random.Generator,
     propose: Proposal = truncated_normal,
 ) -> tuple[Floats, float]:
-    """The draws (steps × variables), and the acceptance rate after the burn-in.
+    """Run one chain. Gives its draws (steps × variables), and its acceptance rate after burn-in.
 
-    One γ serves all variables, each in units of its scale. It adapts by (2.5) during the burn-in
-    only, so what follows is a true Markov chain. It shrinks to suit one mode, so every third step
-    has a fixed, wide size that can reach the others. Those are left out of the acceptance rate.
+    A step's size is γ times each variable's scale. During the burn-in, the thesis's rule (2.5)
+    raises γ after an acceptance and lowers it after a rejection. γ is then fixed, so what follows
+    is a true Markov chain. As γ shrinks to suit one mode, every third step has a fixed, wide size
+    that can reach the others. Those steps are left out of the acceptance rate.
     """
     point, current, gamma = start, log_density(start), 2.4 / math.sqrt(len(start))
     wide, draws, outcomes = 2 * gamma, [], []

@@ -1,179 +1,257 @@
-"""Minimising a function of one or two variables that is cheap on a grid and dear point by point.
+"""The search for the least value of a loss, in any number of variables. It has three steps.
 
-A loss takes one sorted array for each variable and gives its values on their product. It may be
-infinite. Every search is deterministic, and stays inside its bounds.
+1. `scan` lays a coarse grid, and extends it until the loss is clearly higher on every side.
+2. `refine` looks closely at each low point of that grid, and keeps the best.
+3. With three variables or more, `descent.descend` lets each go its own way from there.
+
+The first two work in a plane, on which all variables but the last move together. A loss takes one
+sorted array for each variable, and gives its values at all their combinations, which costs far less
+than so many single points. It may be infinite. Nothing here is random.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from kcde_cli.arrays import Floats
 from kcde_cli.numerics.chebyshev import Window
+from kcde_cli.numerics.descent import descend
 
 Loss = Callable[[Sequence[Floats]], Floats]
 
-_MAX_MOVES = 60
+_STRIP = 2  # nodes that a scan adds to one side at a time
+_SPANS = 4  # a step upwards is at least the grid's width over this
+_MOST_DIPS = 6  # that are kept of one grid
+_MOST_ROUNDS = 60  # a safeguard: searches end long before
+_POLISH_NODES, _POLISH_HALF = 6, 0.25  # so many nodes on ± this give a smooth loss to about 1e-6
+_CENTRAL = 0.75  # of that half: a minimum farther out is taken again from a window around it
+_WIDEST_HALF = 1.2  # of a window that moves over flat ground
+_ZOOM_HALF = 1.5  # a finer grid spans this many steps of the last on each side
+_SKETCH_STEP = 0.2  # a grid that refines steps above this can do with the sketch of the loss
+_FINEST_STEP = 2e-4  # of a zoom beside a jump, where the rise never shrinks
+_SLOPE_STEP = 1e-4  # for derivatives by differences
 
 
 @dataclass(frozen=True)
-class Bounds:
+class Box:
+    """A range for each variable."""
+
     low: Floats
     high: Floats
 
     def clip(self, point: Floats) -> Floats:
+        """The nearest point in the box."""
         return np.clip(point, self.low, self.high)
 
-    def axes(self, centre: Floats, half: float | Floats, size: int) -> list[Floats]:
-        """Even grids on centre ± half, cut to the bounds. An odd size includes the centre."""
-        nodes = self.clip(centre + half * np.linspace(-1, 1, size)[:, None])
-        return [np.unique(axis) for axis in nodes.T]
+    def select(self, variables: list[int]) -> "Box":
+        """The ranges of some of the variables."""
+        return Box(self.low[variables], self.high[variables])
 
-    def pressed(self, point: Floats, low: Floats, high: Floats) -> NDArray[np.bool_]:
-        """The axes on which the point is at an edge of [low, high] with room beyond it."""
-        below = (point <= low + 1e-9) & (low > self.low + 1e-9)
-        return below | ((point >= high - 1e-9) & (high < self.high - 1e-9))
+    def axes(self, steps: Floats) -> list[Floats]:
+        """Even nodes from end to end, about `steps` apart."""
+        ends = zip(self.low, self.high, steps, strict=True)
+        return [np.linspace(low, high, round((high - low) / step) + 1) for low, high, step in ends]
+
+    def around(self, centre: Floats, half: float | Floats) -> "Box":
+        """The part of the box within `half` of a point."""
+        return Box(self.clip(centre - half), self.clip(centre + half))
 
 
 @dataclass(frozen=True)
-class Found:
-    """A node that no neighbour beats."""
+class Problem:
+    """A loss, and what the search needs to know of it.
+
+    Attributes:
+        loss: the function to minimise.
+        sketch: a quicker version of it, which need only tell its valleys apart.
+        bounds: where the minimum must lie.
+        relative: whether margins and tolerances are shares of the loss, and not amounts of it.
+        zoom_nodes: for a loss with kinks or jumps, the nodes on a side of each finer grid. None
+            for a smooth loss.
+        tolerance: a zoom ends once it can gain less than this many units.
+        rivals: how many low points of the scan are looked at closely, at most.
+    """
+
+    loss: Loss
+    sketch: Loss
+    bounds: Box
+    relative: bool = True
+    zoom_nodes: int | None = None
+    tolerance: float = 2e-5
+    rivals: int = 4
+
+    def unit(self, value: float) -> float:
+        """What a margin or a tolerance of 1 amounts to, near this value of the loss."""
+        return abs(value) if self.relative else 1.0
+
+
+@dataclass(frozen=True)
+class Dip:
+    """A node of a grid that none of its neighbours beats."""
 
     point: Floats
     value: float
     step: Floats  # the distance to its farther neighbour on each axis
-    rise: float  # how much worse the worst finite neighbour is
-    slope: float  # the same for the gentler side of the steeper axis, so ignoring jumps
+    rise: float  # how much higher the highest finite neighbour is
+    vertex: Floats  # on each axis, the low point of the parabola through it and its neighbours
 
 
-def finite_start(loss: Loss, start: Floats, bounds: Bounds) -> Found:
-    """The start or, if the loss is infinite there, the first point above it where it is not."""
-    point = bounds.clip(start)
-    while np.isinf(value := loss(list(point[:, None])).item()) and (point < bounds.high).any():
-        point = bounds.clip(point + 0.3)
-    return Found(point, value, np.full(len(point), 0.3), 0.0, np.inf)
+@dataclass(frozen=True)
+class Landscape:
+    """A loss on a grid."""
+
+    axes: list[Floats]
+    values: Floats
+
+    def dips(self) -> list[Dip]:
+        """The lowest few finite local minima, lowest first. A plateau counts once."""
+        values, d = self.values, self.values.ndim
+        patches = sliding_window_view(np.pad(values, 1, mode="edge"), (3,) * d)
+        places = np.argwhere((values <= patches.min(tuple(range(d, 2 * d)))) & (values < np.inf))
+        _, distinct = np.unique(values[tuple(places.T)], return_index=True)
+        found = []
+        for place in map(tuple, places[distinct[:_MOST_DIPS]]):
+            nodes, rises = list(zip(self.axes, place, strict=True)), patches[place] - values[place]
+            point = np.array([axis[i] for axis, i in nodes])
+            step = np.array(
+                [np.diff(axis[max(i - 1, 0) : i + 2]).max(initial=0) for axis, i in nodes]
+            )
+            below, _, above = np.transpose([rises] if d == 1 else [rises[:, 1], rises[1]])
+            with np.errstate(invalid="ignore"):
+                vertex = point + np.nan_to_num(step * (below - above) / (below + above) / 2)
+            found.append(Dip(point, values[place], step, rises[rises < np.inf].max(), vertex))
+        return found
 
 
-def local_minima(axes: Sequence[Floats], values: Floats, most: int) -> list[Found]:
-    """The best few finite local minima on a grid, best first."""
-    patches = sliding_window_view(np.pad(values, 1, mode="edge"), (3,) * values.ndim)
-    lowest = patches.min(axis=tuple(range(values.ndim, 2 * values.ndim)))
-    places = np.argwhere((values <= lowest) & np.isfinite(values))
-    # A plateau counts once.
-    _, distinct = np.unique(values[tuple(places.T)], return_index=True)
-    found = []
-    for place in map(tuple, places[distinct[:most]]):
-        near = [axis[max(i - 1, 0) : i + 2] for axis, i in zip(axes, place, strict=True)]
-        point = np.array([axis[i] for axis, i in zip(axes, place, strict=True)])
-        step = np.array([np.diff(nodes).max(initial=0) for nodes in near])
-        rises = patches[place] - values[place]
-        lines = [rises] if rises.ndim == 1 else [rises[1], rises[:, 1]]
-        sides = [line[(line > 0) & (line < np.inf)] for line in lines]
-        slope = max((side.min() for side in sides if len(side)), default=np.inf)
-        found.append(Found(point, values[place], step, rises[rises < np.inf].max(), slope))
-    return found
+class Plane:
+    """The plane on which all variables but the last keep the distances that they have at a point.
 
-
-def explore(loss: Loss, start: Floats, bounds: Bounds, margin: Callable[[float], float]) -> Floats:
-    """Find the right valley, by walking along each axis until the loss is clearly worse.
-
-    A walk goes on over flat or slightly rising ground, up to `margin(best value)`.
+    Its coordinates are the first variable and the last. With one or two, it is the whole space.
     """
-    first = finite_start(loss, start, bounds)
-    point, best = first.point, first.value
-    for _ in range(4):
-        origin = point
-        for axis in range(len(point)):
-            for step in (-0.4, 0.4):
-                reached, end = point[axis], (bounds.low if step < 0 else bounds.high)[axis]
-                while reached != end:
-                    line = np.clip(reached + step * np.arange(1, 5), *sorted((reached, end)))
-                    axes = list(point[:, None])
-                    axes[axis], reached = np.unique(line), line[-1]
-                    values = loss(axes).ravel()
-                    if values.min() < best:
-                        best, point = values.min(), point.copy()
-                        point[axis] = axes[axis][values.argmin()]
-                    if values[0 if step < 0 else -1] > best + margin(best):
-                        break
-                    step *= 2 if step > 0 else 1
-        if np.abs(point - origin).max() < 0.5:
-            break
-    return point
+
+    def __init__(self, problem: Problem, point: Floats) -> None:
+        self.whole, self._offsets = problem, point[:-1] - point[0]
+        self.variables, self.problem = sorted({0, len(point) - 1}), problem
+        if len(point) > 2:
+            loss, sketch = (partial(self._restrict, f) for f in (problem.loss, problem.sketch))
+            bounds = problem.bounds.select(self.variables)
+            self.problem = replace(problem, loss=loss, sketch=sketch, bounds=bounds)
+
+    def lift(self, point: Floats) -> Floats:
+        """From the plane's coordinates to all the variables."""
+        return self.whole.bounds.clip(np.append(point[0] + self._offsets, point[-1]))
+
+    def _restrict(self, loss: Loss, axes: Sequence[Floats]) -> Floats:
+        firsts = (self.lift(np.array([along]))[:-1, None] for along in axes[0])
+        return np.array([loss([*first, axes[1]]).ravel() for first in firsts])
 
 
-def trace(loss: Loss, start: Floats, bounds: Bounds, margin: float) -> list[Found]:
-    """The low points of a smooth valley that winds along the first axis, best first.
+def minimise(plane: Plane, dips: list[Dip]) -> Floats:
+    """Steps 2 and 3: the lowest point of all, from the dips that a scan of the plane found."""
+    point, whole = plane.lift(refine(plane.problem, dips)), plane.whole
+    if len(point) <= 2:
+        return point
+    return descend(partial(_value_and_slopes, whole.loss), point, *astuple(whole.bounds))
 
-    The floor is followed both ways, until it is `margin` above its lowest point.
+
+def scan(problem: Problem, axes: list[Floats], steps: Floats, margins: Floats) -> Landscape:
+    """Start from a grid, and extend each side that comes within a margin of the best value.
+
+    There is a step and a margin, in the problem's units, for each axis.
     """
-    floor: dict[float, tuple[float, float]] = {}  # along → the least value across, and where
-    for step, end in ((-0.25, bounds.low[0]), (0.25, bounds.high[0])):
-        along, across = start[0] - step / 2, start[1]
-        for _ in range(_MAX_MOVES):
-            line = np.unique(np.clip(along + step * np.arange(1, 5), bounds.low[0], bounds.high[0]))
-            low, high = (bounds.clip(np.array([along, across + side]))[1:] for side in (-0.6, 0.6))
-            window = Window(low, high, 6)
-            places, values = window.minima(loss([line, *window.axes()]))
-            if abs((nearest := places[-1 if step < 0 else 0, 0]) - across) > 0.45:
-                across = nearest  # the window was beside the floor
+    axes, values, growing = list(axes), problem.sketch(axes), True
+    while growing:
+        growing = False
+        for axis, upper in np.ndindex(len(axes), 2):
+            side, best = -upper, values.min()  # the index of the first node, or of the last
+            edge, node = values.take(side, axis).min(), axes[axis][side]
+            low, high = problem.bounds.low[axis], problem.bounds.high[axis]
+            # A likelihood is infinite only for want of reach, which smaller values cannot mend.
+            promising = (
+                edge <= best + margins[axis] * problem.unit(best) if best < np.inf else upper
+            )
+            if node == (high if upper else low) or not promising:
                 continue
-            floor.update(zip(line, zip(values, places[:, 0], strict=True), strict=True))
-            along = line[0 if step < 0 else -1]
-            value, across = floor[along]
-            if along == end or value > min(floor.values())[0] + margin:
+            # The loss flattens as a variable grows, so the steps upwards grow too.
+            step = (
+                max(float(steps[axis]), float(np.ptp(axes[axis])) / _SPANS)
+                if upper
+                else -steps[axis]
+            )
+            new = np.unique((node + step * np.arange(1.0, _STRIP + 1)).clip(low, high))
+            strip = problem.sketch([*axes[:axis], new, *axes[axis + 1 :]])
+            place = np.full(len(new), upper * len(axes[axis]))
+            axes[axis] = np.insert(axes[axis], place, new)
+            values, growing = np.insert(values, place, strip, axis), True
+    return Landscape(axes, values)
+
+
+def refine(problem: Problem, dips: list[Dip]) -> Floats:
+    """The lowest point near any of the dips that could hold it."""
+    if problem.zoom_nodes:
+        return _zoom(problem, dips, problem.zoom_nodes)
+    # Between nodes, a parabola falls at most a quarter of its rise below the lowest.
+    polished = [_polish(problem, dip.vertex) for dip in _rivals(dips, 1 / 4)[: problem.rivals]]
+    return min(polished, key=lambda found: found[1])[0]
+
+
+def _rivals(dips: list[Dip], share: float) -> list[Dip]:
+    """The lowest dip, and those that would beat it if they fell by a share of their rise."""
+    hopeful = sorted(dips[1:], key=lambda dip: dip.value - share * dip.rise)
+    return [dips[0], *(dip for dip in hopeful if dip.value - share * dip.rise <= dips[0].value)]
+
+
+def _polish(problem: Problem, point: Floats) -> tuple[Floats, float]:
+    """Go to the minimum of a polynomial through a small grid, and move the grid if need be."""
+    halves, previous = np.full(len(point), _POLISH_HALF), np.inf
+    for _ in range(_MOST_ROUNDS):
+        point = problem.bounds.clip(point)
+        box = problem.bounds.around(point, halves)
+        window = Window(box.low, box.high, _POLISH_NODES)
+        (found,), (value,) = window.minima(problem.loss(window.axes())[None])
+        moved, point = np.abs(found - point) / halves, found
+        if (halves == _POLISH_HALF).all():
+            # On flat ground, rounding errors alone would keep the window moving.
+            if moved.max() < _CENTRAL or value > previous or np.isclose(value, previous, 1e-9, 0):
                 break
-            step *= 1.5 if abs(along - start[0]) > 1.5 else 1
-    nodes = np.array(sorted(floor))
-    lows = local_minima([nodes], np.array([floor[node][0] for node in nodes]), 3)
-    return [replace(low, point=np.append(low.point, floor[low.point[0]][1])) for low in lows]
+            previous = value
+        halves = np.where(moved > 0.99, np.minimum(2 * halves, _WIDEST_HALF), _POLISH_HALF)
+    return point, float(value)
 
 
-def polish(loss: Loss, start: Floats, bounds: Bounds, half: float = 0.25) -> tuple[Floats, float]:
-    """Go to the nearest minimum of a smooth loss, through interpolants on a moving window."""
-    point, halves, previous = bounds.clip(start), np.full(len(start), half), np.inf
-    for _ in range(_MAX_MOVES):
-        window = Window(bounds.clip(point - halves), bounds.clip(point + halves), 6)
-        points, values = window.minima(loss(window.axes())[None])
-        moved, point = np.abs(points[0] - point), points[0]
-        inside = not bounds.pressed(point, window.low, window.high).any()
-        # On flat ground, rounding errors alone would keep the window moving.
-        if (halves == half).all() and (inside or values[0] > previous - 1e-9 * abs(previous)):
-            break
-        previous = min(previous, values[0]) if (halves == half).all() else previous
-        halves = np.where(moved > 0.99 * halves, np.minimum(2 * halves, 1.2), half)
-    return point, float(values[0])
-
-
-def zoom(
-    loss: Loss, candidates: list[Found], bounds: Bounds, size: int, tolerance: float
-) -> tuple[Floats, float]:
-    """Find the best of many local minima of a rough loss, by finer grids around the contenders.
-
-    A contender is dropped once it trails the best by more than a finer grid is likely to gain.
-    """
-    most = 4
-    for _ in range(_MAX_MOVES):
-        best = candidates[0]
-        candidates = [found for found in candidates if found.value <= best.value + found.rise / 2]
-        # Beside a jump the rise never shrinks, but on a fine grid the other side tells enough.
-        left = best.slope if best.step.max() < 5e-3 else max(best.slope, best.rise / 4)
-        if left < tolerance or best.step.max() < 1e-6:
-            break
-        finer: list[Found] = []
-        for found in candidates[:most]:
-            axes = bounds.axes(found.point, 1.5 * found.step, size)
-            low, high = np.array([(axis[0], axis[-1]) for axis in axes]).T
-            for new in local_minima(axes, loss(axes), most):
-                pressed = bounds.pressed(new.point, low, high)
-                if pressed.any() and new.value < found.value - tolerance / 4:  # still moving
-                    step = np.where(pressed, np.minimum(2 * found.step, 0.5), found.step)
-                    new = replace(new, step=step, slope=np.inf)
+def _zoom(problem: Problem, dips: list[Dip], nodes: int) -> Floats:
+    """Lay a finer grid on each rival, again and again. Kinks hide more than a parabola does."""
+    for round_number in range(_MOST_ROUNDS):
+        loss = problem.sketch if dips[0].step.min() > _SKETCH_STEP else problem.loss
+        finer: list[Dip] = []
+        for dip in _rivals(dips, 1 / 2)[: max(problem.rivals - round_number, 1)]:
+            offsets = _ZOOM_HALF * dip.step * np.linspace(-1, 1, nodes)[:, None]
+            axes = [np.unique(axis) for axis in problem.bounds.clip(dip.point + offsets).T]
+            for new in Landscape(axes, loss(axes)).dips():
+                if (
+                    new.value < dip.value
+                    and np.isclose(abs(new.point - dip.point), offsets[-1]).any()
+                ):
+                    new = replace(new, step=dip.step)  # still on its way, so no finer yet
                 if not any((np.abs(new.point - old.point) < new.step).all() for old in finer):
                     finer.append(new)
-        candidates = sorted(finer, key=lambda found: found.value) or [best]
-        most = max(most - 1, 1)
-    return candidates[0].point, candidates[0].value
+        dips = sorted(finer, key=lambda dip: dip.value) or dips[:1]
+        enough = problem.tolerance * problem.unit(dips[0].value)
+        if dips[0].rise / 4 < enough or dips[0].step.max() < _FINEST_STEP:
+            break
+    return dips[0].point
+
+
+def _value_and_slopes(loss: Loss, point: Floats) -> tuple[float, Floats]:
+    """By central differences, along one variable at a time."""
+    singles, stencil = list(point[:, None]), np.array([-_SLOPE_STEP, _SLOPE_STEP])
+    pairs = np.array(
+        [
+            loss([*singles[:k], at + stencil, *singles[k + 1 :]]).ravel()
+            for k, at in enumerate(point)
+        ]
+    )
+    return float(pairs.mean()), np.diff(pairs).ravel() / (2 * _SLOPE_STEP)

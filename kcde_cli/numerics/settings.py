@@ -19,8 +19,11 @@ def _controller() -> Any:
 
 
 def on_one_thread(function: Callable[P, R]) -> Callable[P, R]:
-    """A fit's matrix products are many and small. More BLAS threads gain nothing on them, change
-    the last bits, and on a busy machine make them a hundred times slower."""
+    """Run a function with one BLAS thread.
+
+    A fit's matrix products are many and small. More threads gain nothing on them, change the last
+    bits, and on a busy machine make them a hundred times slower.
+    """
 
     @wraps(function)
     def limited(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -31,7 +34,10 @@ def on_one_thread(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def unbuffered(function: Callable[P, R]) -> Callable[P, R]:
-    """NumPy copies any broadcast row that is much shorter than its buffer, at thrice the time."""
+    """Run a function with a short NumPy buffer.
+
+    NumPy copies any broadcast row that is much shorter than its buffer, at three times the cost.
+    """
 
     @wraps(function)
     def with_short_buffer(*args: P.args, **kwargs: P.kwargs) -> R:

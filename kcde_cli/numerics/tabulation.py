@@ -1,6 +1,6 @@
 """A density of one or two positive variables, tabulated where it has its mass.
 
-The density may be dear to evaluate and may fall to zero at a wall. The table is what quadrature
+The density may be dear to evaluate and may drop to zero abruptly. The table is what quadrature
 integrates, and what a Markov chain reads at each step.
 """
 
@@ -13,15 +13,19 @@ import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.numerics.chebyshev import Window
-from kcde_cli.numerics.search import Bounds, Loss
+from kcde_cli.numerics.search import Box, Loss
 
 _DEPTH = 12.0  # the table ends where the log-density is this far under its peak
 _TOLERANCE = 0.015  # share of the mass that the interpolant's highest degree may move
-_MOST_NODES = 33  # on an axis
+_FIRST_NODES, _MOST_NODES = 9, 33  # on an axis, at which a smooth density is computed
+_TABLE_NODES = 161  # on an axis, to which it is then interpolated
+_ENCLOSING_NODES = 7  # on an axis, while the extent of the mass is being found
+# A rough density's nodes go evenly, by its mass, and by its steepness, in these proportions.
+_SPACING = (1, 5, 4)
 
 
 @dataclass(frozen=True)
-class Table:
+class DensityTable:
     """Values at the nodes of a grid. The density is multilinear between them, and zero outside."""
 
     axes: list[Floats]
@@ -63,23 +67,29 @@ class Table:
         return log_density
 
 
-def tabulate(energy: Loss, start: Floats, half: Floats, bounds: Bounds, nodes: int | None) -> Table:
-    """Tabulate exp(−energy), the density of the variables' logs, from start ± half outwards.
+def tabulate(
+    energy: Loss, start: Floats, half: Floats, bounds: Box, nodes: int | None
+) -> DensityTable:
+    """Tabulate the density of one or two positive variables.
 
-    A rough density gets so many `nodes` on each axis. Without them, it is interpolated.
+    Args:
+        energy: minus the log-density of the variables' logs, up to a constant.
+        start, half: a first guess at the centre and the half-width of the mass, in logs.
+        bounds: the logs beyond which the density is taken as 0.
+        nodes: for a density with kinks, the nodes on each axis. None for a smooth one, which is
+            interpolated from far fewer.
     """
     low, high, axes, values = _enclose(energy, start, half, bounds)
     if nodes is None:
-        window, values = _resolved(energy, Window(low, high, 9))
-        axes = list(np.linspace(low, high, 161).T)
+        window, values = _resolved(energy, Window(low, high, _FIRST_NODES))
+        axes = list(np.linspace(low, high, _TABLE_NODES).T)
         values = window.interpolate(values, axes)
     else:
-        for size in (nodes * 3 // 5, nodes):
+        for size in (nodes * 3 // 5, nodes):  # a first pass shows where the nodes are needed
             axes = [_respaced(axes, values, axis, size) for axis in range(len(axes))]
             values = energy(axes)
-    log_jacobian = sum(np.meshgrid(*axes, indexing="ij"))
-    logs = -values - log_jacobian
-    return Table([np.exp(axis) for axis in axes], np.exp(logs - logs.max()))
+    logs = -values - sum(np.meshgrid(*axes, indexing="ij"))  # from the logs to the variables
+    return DensityTable([np.exp(axis) for axis in axes], np.exp(logs - logs.max()))
 
 
 def _resolved(energy: Loss, window: Window) -> tuple[Window, Floats]:
@@ -97,7 +107,7 @@ def _resolved(energy: Loss, window: Window) -> tuple[Window, Floats]:
 
 
 def _doubt(window: Window, values: Floats, axis: int) -> float:
-    """The total variation between the interpolated density and that of one degree less."""
+    """The share of the mass that moves if the interpolant loses its top degree on one axis."""
     axes = list(np.linspace(window.low, window.high, 41).T)
     energies = [window.interpolate(v, axes) for v in (values, window.coarsened(values, axis))]
     full, coarse = (np.exp(energy.min() - energy) for energy in energies)
@@ -105,12 +115,12 @@ def _doubt(window: Window, values: Floats, axis: int) -> float:
 
 
 def _enclose(
-    energy: Loss, start: Floats, half: Floats, bounds: Bounds
+    energy: Loss, start: Floats, half: Floats, bounds: Box
 ) -> tuple[Floats, Floats, list[Floats], Floats]:
     """Grow and trim a grid until it holds the mass. Gives the ends of the mass, and the grid."""
     low, high = bounds.clip(start - half), bounds.clip(start + half)
     for _ in range(60):
-        axes = list(np.linspace(low, high, 7).T)
+        axes = list(np.linspace(low, high, _ENCLOSING_NODES).T)
         values, width = energy(axes), high - low
         ends = np.transpose([_ends(axes[axis], values, axis) for axis in range(len(axes))])
         new_low, new_high = bounds.clip(ends)
@@ -131,19 +141,19 @@ def _ends(nodes: Floats, values: Floats, axis: int) -> tuple[float, float]:
     first, last = np.flatnonzero(depth <= 1)[[0, -1]]
 
     def steps_out(inside: int, outside: int) -> float:
+        """How many steps past the last node inside the cut-off the mass is likely to go on."""
         if not 0 <= outside < len(nodes):
             return 3.0 if depth[inside] < 0.5 else 1.0
-        if depth[outside] > 3:  # a wall, or a peak that the grid has not resolved
+        if depth[outside] > 3:  # too steep to interpolate
             return 1.0
         return min(1.0, 0.15 + (1 - depth[inside]) / (depth[outside] - depth[inside]))
 
-    return nodes[first] - step * steps_out(first, first - 1), nodes[last] + step * steps_out(
-        last, last + 1
-    )
+    below, above = steps_out(first, first - 1), steps_out(last, last + 1)
+    return nodes[first] - step * below, nodes[last] + step * above
 
 
 def _respaced(axes: Sequence[Floats], values: Floats, axis: int, size: int) -> Floats:
-    """New nodes for one axis: many where the density is high or steep, as it is at a wall."""
+    """New nodes for one axis: many where the density is high or steep."""
     nodes = axes[axis]
     density = np.moveaxis(np.exp(values.min() - values), axis, 0).reshape(len(nodes), -1)
     across = np.gradient(axes[1 - axis]) if len(axes) == 2 else np.ones(1)
@@ -151,7 +161,7 @@ def _respaced(axes: Sequence[Floats], values: Floats, axis: int, size: int) -> F
     change = np.abs(np.diff(density, axis=0)) @ across
     shares = [np.diff(nodes), np.sqrt(mass * np.diff(nodes)), change]
     need = sum(
-        w * share / max(share.sum(), 1e-300) for w, share in zip((1, 5, 4), shares, strict=True)
+        w * share / max(share.sum(), 1e-300) for w, share in zip(_SPACING, shares, strict=True)
     )
     cumulated = np.append(0, np.cumsum(need))
     return np.asarray(np.interp(np.linspace(0, cumulated[-1], size), cumulated, nodes))

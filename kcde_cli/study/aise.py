@@ -1,12 +1,14 @@
-"""The loss (3.1) of the estimator (1.6), on a grid of bandwidths.
+"""The squared error of a conditional estimate, integrated over y and averaged over the sample's x.
 
-AISE = Δ/n Σᵢ Σⱼ [f̂(y′ⱼ | xᵢ) − f(y′ⱼ | xᵢ)]², with y′ the model's grid and Δ its step.
+The thesis's (3.1) is AISE = Δ/n Σᵢ Σⱼ [f̂(y′ⱼ | xᵢ) − f(y′ⱼ | xᵢ)]²,
+with y′ the model's grid and Δ its step.
 """
 
 import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.mixture import Mixture
+from kcde_cli.conditional.sums.choice import lattice_pays
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.models.conditional import ConditionalModel
 from kcde_cli.numerics.bands import band, squared_distances
@@ -30,7 +32,7 @@ class Aise:
         """The loss of any estimate from this sample."""
         if estimate.terms[0].trend is None:
             plain = estimate.terms[0].estimator
-            return self.at(plain.kernel, plain.a, plain.b)["ise"]
+            return self.at(plain.kernels[0], *plain.bandwidth)["ise"]
         y, x = (axis.ravel() for axis in np.meshgrid(self._grid, self._x))
         errors = estimate.evaluate(y, x, False)[0] - self._truth.ravel()
         return float(np.square(errors).sum() * self._scale)
@@ -51,7 +53,7 @@ class Aise:
         bumps = kernel.at_square(squared_distances(self._y, self._grid)[:, None], widths) / widths
         # Which of the bumps' bandwidths go with each a.
         partners = [slice(i, i + 1) if b is None else slice(None) for i in range(len(a))]
-        if kernel.smooth and len(self._lattice(a[0])[1]) < min(len(self._x) / 1.5, 1000):
+        if lattice_pays(kernel, len(self._lattice(a[0])[1]), len(self._x)):
             totals = [self._by_lattice(h, bumps[:, p]) for h, p in zip(a, partners, strict=True)]
         else:
             totals = list(self._by_pairs(kernel, a, bumps, partners))

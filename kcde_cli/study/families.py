@@ -67,6 +67,6 @@ def load_family(name: str) -> Family:
     from kcde_cli.study.oracles.amise import AmiseOracle
     from kcde_cli.study.oracles.grid_aise import GridAise
 
-    methods = [*SELECTORS.values(), GridAise, AmiseOracle]
+    methods: list[Any] = [*SELECTORS.values(), GridAise, AmiseOracle]
     selectors: Registry[Any] = Registry("selector", (ConditionalSelector, Oracle), methods)
     return Family("conditional density", DENSITIES, KERNELS, selectors, conditional_measures)

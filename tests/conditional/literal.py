@@ -91,3 +91,21 @@ def dense_log_likelihood(name, xs, ys, a, b):
     np.fill_diagonal(weights, 0)
     sums = np.sum(weights * kernel(name, (ys[:, None] - ys) / b), axis=1)
     return np.sum(np.log(sums / weights.sum(axis=1) / b)) if sums.min() > 0 else -np.inf
+
+
+def with_ties(selector, xs, ys, a, b, step):
+    """The Gaussian criterion per row, with the shares of docs/selectors.md, for y in steps."""
+    rank = np.unique(ys, return_inverse=True)[1]
+    same_x, same_y, adjacent = xs[:, None] == xs, ys[:, None] == ys, abs(rank[:, None] - rank) == 1
+    tied, copies = same_y & ~same_x, same_y & same_x
+    tie_weight = min(1, (adjacent & ~same_x)[tied.any(axis=1)].sum() / (2 * tied.sum()))
+    explained = (adjacent & same_x).sum(axis=1) / 2
+    explained *= min(1, (copies.sum() - len(xs)) / explained.sum())
+    shares = np.where(copies, 0, np.where(tied, tie_weight, 1)) + np.diag(explained)
+    weights, u = shares * kernel("gaussian", (xs[:, None] - xs) / a), (ys[:, None] - ys) / b
+    weights /= weights.sum(axis=1, keepdims=True)
+    mass = step * kernel("gaussian", step * np.arange(-500, 501) / b).sum() / b
+    densities = (weights * kernel("gaussian", u)).sum(axis=1) / (b * mass)
+    if selector == "mlcv":
+        return -np.log(densities).mean()
+    return np.sum(weights @ convolved("gaussian", u) * weights) / (len(xs) * b) - 2 * densities.mean()

@@ -4,13 +4,6 @@ from itertools import product
 
 import numpy as np
 import pytest
-
-import kcde_cli as kcde
-from kcde_cli.conditional.sums import expansion
-from kcde_cli.conditional.sums.boxes import BoxSums
-from kcde_cli.conditional.sums.isolated import Neighbours
-from kcde_cli.conditional.sums.pairs import PairSums
-from kcde_cli.data.leave_out import LeaveOut
 from tests.conditional import literal, samples
 from tests.families import CONDITIONAL as FAMILY
 
@@ -43,24 +36,43 @@ def test_criteria_of_every_kernel(name, kind):
         assert ours == pytest.approx(expected, rel=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("name", "tolerance"), [("gaussian", 1e-6), ("epanechnikov", 1e-3), ("box", 1e-2)]
-)
-@pytest.mark.parametrize("tied", [False, True])
-def test_boxes_equal_pairs(name, tolerance, tied):
-    """Boxes blur a compact kernel's edge, which shows most where many rows share a value."""
-    x, y = samples.draw("normal", 1500)
-    if tied:  # heaps and copies, so that every correction is at work
-        y[:500] = 10 * (y[:500] / 10).round()
-        x[-200:], y[-200:] = x[:200], y[:200]
-    points, kernel = LeaveOut.with_ties(np.c_[x, y], np.ones(len(x))), FAMILY.kernels[name]()
-    assert (points.tie_weight < 0.5) == tied
-    parts, a, b = (points, kernel, Neighbours(points, kernel)), [1.0, 1.3], [9.0, 12.0]
-    boxes = BoxSums(*parts, expansion.SMOOTH if kernel.smooth else expansion.COMPACT)
-    for method in ("log_densities", "squares_and_densities"):
-        expected = getattr(PairSums(*parts, scan=False), method)(np.array(a), np.array(b))
-        ours = getattr(boxes, method)(np.array(a), np.array(b))
-        np.testing.assert_allclose(ours, expected, rtol=tolerance)
+def tied_sample(n):
+    """Heaps, copies and rounding, so that every correction is at work."""
+    x, y = samples.draw("normal", n)
+    x, y = x.round(1), y.round()
+    y[: n // 3] = 10 * (y[: n // 3] / 10).round()
+    x[-n // 8 :], y[-n // 8 :] = x[: n // 8], y[: n // 8]
+    return x, y
+
+
+@pytest.mark.parametrize("n", [160, 1600])  # by pairs, and by the fast transform
+@pytest.mark.parametrize("selector", ["lscv", "mlcv"])
+def test_with_ties_the_surface_is_the_corrected_formula(selector, n):
+    x, y = tied_sample(n)
+    surface = kcde.fit_conditional(x, y, selector=selector).selection.surface
+    for i, j in [(7, 7), (3, 10)]:
+        expected = literal.with_ties(selector, x, y, surface.a[i], surface.b[j], step=1)
+        assert surface.values[i, j] == pytest.approx(expected, rel=2e-4)
+
+
+@pytest.mark.parametrize(("selector", "n"), [("lscv", 1500), ("mlcv", 3200)])
+def test_a_compact_kernel_s_search_by_the_fast_transform_ends_near_the_exact_optimum(selector, n):
+    x, y = FAMILY.models["model-3.6"]().sample(n, np.random.default_rng(0)).T
+    exact = {"lscv": kcde.lscv_criterion, "mlcv": lambda *rest: -kcde.log_likelihood(*rest) / n}
+    best = np.array(kcde.fit_conditional(x, y, "epanechnikov", selector).bandwidth)
+    ours, *rivals = (
+        exact[selector](x, y, best * 1.15 ** np.array(step), "epanechnikov")
+        for step in [(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)]
+    )
+    assert ours < min(rivals)
+
+
+def test_a_search_that_scans_only_some_of_the_rows_ends_at_the_optimum_of_all():
+    x, y = samples.draw("normal", 140_000)
+    best = np.array(kcde.fit_conditional(x, y, selector="lscv").bandwidth)
+    steps = [(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)]
+    ours, *rivals = (kcde.lscv_criterion(x, y, best * 1.05 ** np.array(step)) for step in steps)
+    assert ours < min(rivals)
 
 
 @pytest.mark.parametrize("name", ["gaussian", "epanechnikov", "box"])
@@ -77,7 +89,7 @@ def test_no_bandwidth_at_random_beats_the_likelihood_s_optimum(name, kind, n):
 
 
 @pytest.mark.parametrize(
-    ("kind", "n", "seed"), [("normal", 100, 1027), ("skewed", 300, 1001), ("skewed", 300, 1002)]
+    ("kind", "n", "seed"), [("skewed", 200, 1), ("normal", 100, 1027), ("skewed", 300, 1001), ("skewed", 300, 1002)]
 )
 def test_the_best_of_a_gaussian_likelihood_s_several_optima_is_found(kind, n, seed):
     x, y = samples.draw(kind, n, seed)

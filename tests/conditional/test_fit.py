@@ -107,6 +107,14 @@ def test_many_points_at_once_equal_the_formula(kind):
         assert mean == pytest.approx(np.average(ys, weights=weights), abs=1e-6 * ys.std())
 
 
+def test_a_compact_kernel_at_very_many_points_is_near_the_formula():
+    xs, ys = samples.draw("normal", 19_000)
+    ours = kcde.fit_conditional(xs, ys, "epanechnikov", bandwidth=(3, 4)).pdf(ys, xs)[:40]
+    expected = [literal.density("epanechnikov", xs, ys, 3, 4, ys[i], xs[i]) for i in range(40)]
+    assert ours == pytest.approx(expected, rel=1e-3)
+    assert ours != pytest.approx(expected, rel=1e-12)  # so the fast transform was used
+
+
 @pytest.mark.parametrize("selector", ["auto", "lscv"])
 @pytest.mark.parametrize("x", [40, -1e6, 1e200])
 def test_far_from_the_data_a_gaussian_gives_a_proper_density_marked_as_such(selector, x):

@@ -70,12 +70,14 @@ def test_a_short_chain_is_not_called_converged():
 
 
 def test_a_chain_that_misses_part_of_the_posterior_is_not_called_converged():
+    """One chain can stay in one mode, and there look well mixed by R-hat and its effective size."""
     x, y = samples.draw("clustered", 100)
-    bayes = kcde.fit_conditional(x, y, "epanechnikov", "bayes").selection.posterior
-    for seed in range(6):
-        mh = kcde.fit_conditional(x, y, "epanechnikov", "mh", rng=seed).selection
-        agrees = (abs(mh.posterior.mean - bayes.mean) < 6 * mh.chain.mcse).all()
-        assert agrees or not mh.chain.converged
+    bayes = kcde.fit_conditional(x, y, "box", "bayes").selection.posterior
+    runs = [kcde.fit_conditional(x, y, "box", kcde.MH(chains=1), rng=seed) for seed in range(8)]
+    mixed = [run.selection for run in runs if run.selection.chain.rhat < 1.05]
+    stuck = [one for one in mixed if (abs(one.posterior.mean - bayes.mean) > 6 * one.chain.mcse).any()]
+    assert any(one.chain.ess >= 100 for one in stuck)
+    assert not any(one.chain.converged for one in stuck)
 
 
 def test_the_seed_decides_the_chain():

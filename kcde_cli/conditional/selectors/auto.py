@@ -7,15 +7,18 @@ its LSCV score. docs/auto.md explains the choices.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.criteria import Criterion, Effort
+from kcde_cli.conditional.criteria import Criterion
 from kcde_cli.conditional.estimator import Estimator
 from kcde_cli.conditional.mixture import Mixture, Term
 from kcde_cli.conditional.point_mass import off_the_point_mass, point_mass
+from kcde_cli.conditional.ranges import log_shrinkage
 from kcde_cli.conditional.selectors.base import ConditionalSelector
+from kcde_cli.conditional.sums.choice import Effort
 from kcde_cli.conditional.trends import Detrended, detrended
 from kcde_cli.data.leave_out import LeaveOut
 from kcde_cli.data.sample import Sample
@@ -31,7 +34,15 @@ _MOST_ROWS = 100_000  # that score the candidates
 
 
 class Auto(ConditionalSelector):
-    """The default: a cross-validated blend of estimates that follow y's mean and spread."""
+    """The default: a cross-validated blend of estimates that follow y's mean and spread.
+
+    It has no options.
+
+    Example:
+        >>> x, y = np.random.default_rng(1).normal(size=(2, 50))
+        >>> kcde.fit_conditional(x, y, selector=kcde.Auto()).n
+        50
+    """
 
     name = "auto"
 
@@ -52,7 +63,7 @@ class Auto(ConditionalSelector):
         for one in reversed(scores):
             while one.extend(leader=max(other.best for other in scores)):
                 pass
-        parts = _weighted(scores, with_normal=continuous and kernel.smooth)
+        parts = _weighted(scores, with_normal=continuous and not kernel.has_edge)
         kept = _shares([part for part in _shares(parts) if part.log_weight > _LEAST_LOG_WEIGHT])
         mixture = Mixture(tuple(part.term(data, kernel) for part in kept))
         return Fitted(mixture, _selection(parts, _in_words(kept), kernel))
@@ -64,13 +75,13 @@ class _Scores:
     def __init__(self, version: Detrended, n: float, floors: Floats) -> None:
         self.version, points = version, version.points.thinned(_MOST_ROWS)
         self.n = n * points.count.sum() / version.points.count.sum()
-        self.shrink = (self.n / n) ** (1 / 6)  # carries bandwidths from these rows to all
-        self._criterion = Criterion("lscv", points, Gaussian())
+        self.shrink = np.exp(log_shrinkage(self.n, n))  # carries bandwidths from these rows to all
+        self._criterion = Criterion("lscv", points, [Gaussian()] * 2)
         gap = float(np.median(np.diff(np.unique(points.x))))
         self._least_a = max(0.3 * gap, 1e-4)
         self._least_b = max(floors[1] / version.typical_scale / self.shrink, 1e-4)
         self.a = np.unique(np.maximum([_FLAT, *1.0 / _A_STEP ** np.arange(3)], self._least_a))
-        rule = self.n ** (-1 / 6) * 1.4
+        rule = 1.4 * np.exp(log_shrinkage(1, self.n))
         self.b = np.unique(np.maximum(rule / _B_STEP ** np.arange(4), self._least_b))
         self.values = self._scores(self.a, self.b)
         self.normal, self.normal_score = _normal(points)
@@ -98,7 +109,7 @@ class _Scores:
         return bool(open_a or open_b)
 
     def _scores(self, a: Floats, b: Floats) -> Floats:
-        return -self._criterion.grid(a, b, Effort.SCAN)
+        return -self._criterion.grid([a, b], Effort.SCAN)
 
 
 def _normal(points: LeaveOut) -> tuple[tuple[float, float], float]:
@@ -131,7 +142,12 @@ class _Part:
         else:
             x, location, scale = trend(data.x)
             y = (data.y - location) / scale
-        estimator = Estimator(x, y, kernel, self.a / kernel.sd, self.b / kernel.sd)
+        estimator = Estimator(
+            np.array([x, y]).T,
+            np.ones(len(x)),
+            [kernel] * 2,
+            np.array([self.a, self.b]) / kernel.sd,
+        )
         return Term(estimator, trend, float(np.exp(self.log_weight)))
 
 
@@ -182,7 +198,7 @@ def _selection(parts: list[_Part], method: str, kernel: ConditionalKernel) -> Se
     x_unit = np.median(np.diff(leader.trend.knots) / np.diff(leader.trend.position)) / kernel.sd
     a = 1 / (weights @ [1 / part.a for part in parts])
     b = np.exp(weights @ np.log([part.b * part.version.typical_scale for part in parts]))
-    surface = _surface(leader, a, b, x_unit, kernel.sd)
+    surface = partial(_surface, leader, a, b, x_unit, kernel.sd)
     return Selection(float(a * x_unit), float(b / kernel.sd), method, surface)
 
 
@@ -192,7 +208,7 @@ def _surface(
     """The LSCV of the leading trend's kernel candidates, in the data's units."""
     scale = version.typical_scale
     a_axis, b_axis = np.geomspace(min(a / 4, 0.1), 3 * a, 14), b * np.geomspace(0.3, 3.3, 14)
-    criterion = Criterion("lscv", version.points.thinned(_MOST_ROWS), Gaussian())
-    values = criterion.grid(a_axis, b_axis / scale, Effort.SCAN)
+    criterion = Criterion("lscv", version.points.thinned(_MOST_ROWS), [Gaussian()] * 2)
+    values = criterion.grid([a_axis, b_axis / scale], Effort.SCAN)
     title = f"LSCV with {version.removed} taken out"
     return CriterionGrid(title, a_axis * a_unit, b_axis / kernel_sd, values)

@@ -10,7 +10,6 @@ from pydantic import Field
 from kcde_cli.conditional.estimator import Estimator
 from kcde_cli.conditional.mixture import Mixture, Term
 from kcde_cli.conditional.point_mass import off_the_point_mass
-from kcde_cli.conditional.tuning import Tuning
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
@@ -20,13 +19,31 @@ Common = Annotated[bool, Field(description="one bandwidth for both directions, a
 
 
 class ConditionalSelector(Selector):
-    """Chooses bandwidths from the data alone."""
+    """Chooses the bandwidths of the estimator (1.6) from the data alone.
+
+    A selector of your own sets `name` and defines `select`. Any annotated attribute becomes an
+    option.
+
+    Example:
+        >>> class Tenth(kcde.ConditionalSelector):
+        ...     name = "tenth"
+        ...     def select(self, data, kernel, rng):
+        ...         return kcde.Selection(np.ptp(data.x) / 10, np.ptp(data.y) / 10)
+        >>> kcde.fit_conditional([0, 1, 5], [3, 23, 4], selector=Tenth()).bandwidth
+        (0.5, 2.0)
+    """
 
     @abstractmethod
     def select(
         self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
     ) -> Selection:
-        """Choose (a, b) for the sample `data.x`, `data.y`."""
+        """Choose the bandwidths.
+
+        Args:
+            data: the sample, sorted by x, with its `x`, `y` and `n`.
+            kernel: the kernel K, with its `sd` and `roughness`.
+            rng: the only source of random numbers that keeps a study repeatable.
+        """
 
     def fit(
         self, data: Sample, kernels: Sequence[ConditionalKernel], rng: np.random.Generator
@@ -45,11 +62,5 @@ def at_bandwidths(
             raise InputError(f"bandwidths must be positive and finite, not {selection.bandwidth}")
         if h < 8 * np.spacing(np.median(np.abs(values))):
             raise InputError(f"a bandwidth of {h:g} is below the precision of {variable}")
-    estimator = Estimator(data.x, data.y, kernels[0], *selection.bandwidth)
+    estimator = Estimator(data.values, data.weights, kernels, np.array(selection.bandwidth))
     return Fitted(Mixture((Term(estimator),)), selection)
-
-
-def described(method: str, tuning: Tuning) -> str:
-    """Name the method, and its departures from the textbook's."""
-    tied = ", corrected for ties" if any(tuning.criterion.points.steps) else ""
-    return method + (" with a = b" if tuning.common else "") + tied

@@ -1,26 +1,34 @@
-"""The posterior of the bandwidths, (2.3) and (2.4), and its mean by quadrature."""
+"""The posterior of the bandwidths, the thesis's (2.3) and (2.4), and its mean by quadrature."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.outliers import outlier_notes
-from kcde_cli.conditional.selectors.base import Common, ConditionalSelector, described
+from kcde_cli.conditional.priors import GammaPrior
+from kcde_cli.conditional.selectors.base import Common, ConditionalSelector
 from kcde_cli.conditional.tuning import Tuning
 from kcde_cli.data.sample import Sample
 from kcde_cli.kernels.continuous import ConditionalKernel
-from kcde_cli.numerics.search import Bounds, finite_start
-from kcde_cli.numerics.tabulation import Table, tabulate
+from kcde_cli.numerics.search import Box
+from kcde_cli.numerics.tabulation import DensityTable, tabulate
 from kcde_cli.selection import Posterior, Selection
 
 Positive = Annotated[float, Field(gt=0)]
 
+# On few rows the posterior keeps the prior's mass near 0, this far below a search's log bounds.
+_FEW_ROWS, _FURTHER_DOWN = 50, 5
+_FIRST_HALF = np.array([6.5, 3.5])  # times n^(−1/4): the usual extent in log a and in log b
+_KINKED_NODES = {1: 100, 2: 40}  # on each axis of the table, where the kernel has an edge
+_MANY_ROWS, _FEWER_NODES = 3000, 24  # nodes are dear on more rows
 
-class GammaPrior(ConditionalSelector):
-    """The selectors that put independent Gamma priors on a and b, or one on h."""
+
+class BayesianSelector(ConditionalSelector):
+    """What `bayes` and `mh` share: the prior's options, and a table of the posterior."""
 
     common: Common = False
     prior_shape: Positive | tuple[Positive, Positive] = Field(
@@ -31,40 +39,55 @@ class GammaPrior(ConditionalSelector):
     )
 
     @model_validator(mode="after")
-    def _one_prior_for_h(self) -> "GammaPrior":
+    def _one_prior_for_h(self) -> Self:
         if self.common and (np.ndim(self.prior_shape) or np.ndim(self.prior_scale or 0)):
             raise ValueError("with a = b, prior_shape and prior_scale take one number each")
         return self
 
-    def posterior(self, data: Sample, kernel: ConditionalKernel) -> tuple[Tuning, Table]:
-        """The likelihood (2.2) times the prior, tabulated."""
-        tuning = Tuning("likelihood", data.x, data.y, kernel, self.common)
-        dimension, sds = 1 if self.common else 2, np.std([data.x, data.y], axis=1, ddof=1)
-        default = np.sqrt(sds.prod()) if self.common else sds
-        shapes = np.broadcast_to(self.prior_shape, dimension)
-        scales = np.broadcast_to(self.prior_scale or default, dimension)
-        likelihood = tuning.criterion.loss()
+    def prior(self, data: Sample) -> GammaPrior:
+        """The prior that the options ask for, in the units of this sample."""
+        sds = data.values.std(axis=0, ddof=1)
+        usual = np.exp(np.log(sds).mean(keepdims=True)) if self.common else sds
+        scales = np.broadcast_to(self.prior_scale or usual, len(usual))
+        return GammaPrior(np.broadcast_to(self.prior_shape, len(usual)), scales)
+
+    def posterior(self, data: Sample, kernel: ConditionalKernel) -> tuple[Tuning, DensityTable]:
+        """The likelihood (2.2) times the prior, tabulated where it has its mass."""
+        tuning = Tuning.of("likelihood", data, kernel, self.common, roughly=True)
+        prior = self.prior(data)
+        n, bounds = tuning.points.effective_size, tuning.ranges.bounds
+        d = len(bounds.low)
 
         def energy(axes: Sequence[Floats]) -> Floats:
             logs = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
-            prior = (np.exp(logs) / scales - shapes * logs).sum(axis=-1)
-            return np.asarray(data.n * likelihood(axes) + prior)
+            return n * tuning.problem.loss(axes) - prior.log_density(logs)
 
-        # A search need not go as far as a prior's tails do, except that ties still set a floor.
-        bounds = tuning.ranges.bounds
-        tied = np.array(tuning.criterion.points.floors[-dimension:]) > 0
-        low = np.where(tied | (data.n > 50), bounds.low, bounds.low - 5)
-        bounds = Bounds(low, np.maximum(bounds.high, np.log(scales * (3 * shapes + 30))))
-        likely = np.minimum(tuning.valley(), np.log(scales * (shapes + 3)))
-        start = finite_start(energy, likely, bounds).point
-        rough = 100 if self.common else 40 if tuning.criterion.cheap_grids else 24
-        # The posterior is wider in log a than in log b.
-        half = np.array([6.5, 3.5][-dimension:]) * data.n ** (-1 / 4)
-        return tuning, tabulate(energy, start, half, bounds, None if kernel.smooth else rough)
+        has_floor = (tuning.points.floors[-d:] > 0) | (n > _FEW_ROWS)
+        low = np.where(has_floor, bounds.low, bounds.low - _FURTHER_DOWN)
+        bounds = Box(low, np.maximum(bounds.high, prior.log_limit))
+        scanned = tuning.landscape
+        nodes = np.stack(np.meshgrid(*scanned.axes, indexing="ij"), axis=-1).reshape(-1, d)
+        start = nodes[np.argmin(n * scanned.values.ravel() - prior.log_density(nodes))]
+        size = _FEWER_NODES if d > 1 and len(tuning.points) > _MANY_ROWS else _KINKED_NODES[d]
+        size *= 2 if kernel.jumps else 1  # a step needs more nodes than a kink
+        half = _FIRST_HALF[-d:] * n ** (-1 / 4)
+        return tuning, tabulate(energy, start, half, bounds, size if kernel.has_edge else None)
 
 
-class Bayes(GammaPrior):
-    """The posterior mean under Gamma priors, by quadrature."""
+class Bayes(BayesianSelector):
+    """The posterior mean under Gamma priors, by quadrature.
+
+    Args:
+        common: use one bandwidth for both directions, a = b.
+        prior_shape: the shape of the Gamma priors: one number, or a's and b's.
+        prior_scale: their scale, likewise. By default it is each column's standard deviation.
+
+    Example:
+        >>> x, y = np.random.default_rng(1).normal(size=(2, 50))
+        >>> fit = kcde.fit_conditional(x, y, selector=kcde.Bayes(prior_shape=2))
+        >>> fit.selection.posterior.interval.shape
+        (2, 2)
+    """
 
     name = "bayes"
 
@@ -74,12 +97,10 @@ class Bayes(GammaPrior):
         tuning, table = self.posterior(data, kernel)
         summaries = (table.summary(0), table.summary(len(table.axes) - 1))
         posterior = Posterior(*map(np.array, zip(*summaries, strict=True)))
-        a, b = posterior.mean.tolist()
-        return Selection(
-            a,
-            b,
-            described("the posterior mean, by quadrature", tuning),
-            tuning.surface(np.log(posterior.mean[: len(table.axes)])),
-            posterior,
-            notes=outlier_notes(data, kernel, a, b),
+        return Selection.conditional(
+            posterior.mean,
+            tuning.described("the posterior mean, by quadrature"),
+            draw_surface=partial(tuning.surface, np.log(posterior.mean[: len(table.axes)])),
+            posterior=posterior,
+            notes=outlier_notes(data, kernel, posterior.mean),
         )

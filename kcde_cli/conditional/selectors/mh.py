@@ -7,20 +7,35 @@ from pydantic import Field, model_validator
 
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.outliers import outlier_notes
-from kcde_cli.conditional.selectors.base import described
-from kcde_cli.conditional.selectors.bayes import GammaPrior
+from kcde_cli.conditional.selectors.bayes import BayesianSelector
 from kcde_cli.data.sample import Sample
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.numerics.convergence import effective_size, split_rhat
 from kcde_cli.numerics.metropolis import run_chain
-from kcde_cli.numerics.tabulation import Table
+from kcde_cli.numerics.tabulation import DensityTable
 from kcde_cli.selection import Chain, Posterior, Selection
 
 _MOST_RHAT, _LEAST_ESS = 1.05, 100
+_MOST_ERRORS = 5  # Monte Carlo standard errors between the chains' mean and the table's
+_ACCEPTANCE = {1: 0.44, 2: 0.35}  # the best rates for a random walk in one and two dimensions
 
 
-class MH(GammaPrior):
-    """The posterior mean under Gamma priors, by Metropolis–Hastings."""
+class MH(BayesianSelector):
+    """The posterior mean under Gamma priors, by Metropolis–Hastings.
+
+    Args:
+        common, prior_shape, prior_scale: as for `Bayes`.
+        iterations: the steps in all, shared among the chains.
+        burn_in: how many of them are dropped; by default a fifth.
+        chains: the number of chains, which start from scattered points.
+        target_acceptance: the share of steps that the burn-in tunes the chains to accept.
+
+    Example:
+        >>> x, y = np.random.default_rng(1).normal(size=(2, 50))
+        >>> fit = kcde.fit_conditional(x, y, selector=kcde.MH(iterations=2000), rng=1)
+        >>> fit.selection.chain.draws.shape
+        (4, 500, 2)
+    """
 
     name = "mh"
     iterations: int = Field(
@@ -52,7 +67,7 @@ class MH(GammaPrior):
         tuning, table = self.posterior(data, kernel)
         (steps, burn_in), read = self._lengths, table.reader()
         scales = [table.summary(axis)[1] for axis in range(len(table.axes))]
-        target = self.target_acceptance or (0.44 if self.common else 0.35)
+        target = self.target_acceptance or _ACCEPTANCE[len(scales)]
         runs = [
             run_chain(read, start.tolist(), scales, steps, burn_in, target, rng)
             for start in _scattered(table, self.chains, rng)
@@ -61,20 +76,21 @@ class MH(GammaPrior):
         posterior, chain = summarised(draws, burn_in, float(np.mean([run[1] for run in runs])))
         # R-hat cannot see a mode that every chain missed, but the table can.
         expected = np.array([table.summary(axis)[0] for axis in range(len(table.axes))])
-        if (np.abs(posterior.mean - expected) > 5 * chain.mcse).any():
+        if (np.abs(posterior.mean - expected) > _MOST_ERRORS * chain.mcse).any():
             chain = replace(chain, converged=False)
-        a, b = posterior.mean.tolist()
-        notes = outlier_notes(data, kernel, a, b)
+        notes = outlier_notes(data, kernel, posterior.mean)
         if not chain.converged:
             notes += (
                 f"the chains have not converged (R-hat {chain.rhat:.2f}, effective size "
                 f"{chain.ess:.0f}): raise the iterations, or use the selector bayes",
             )
-        method = described("the posterior mean, by Metropolis–Hastings", tuning)
-        return Selection(a, b, method, posterior=posterior, chain=chain, notes=notes)
+        method = tuning.described("the posterior mean, by Metropolis–Hastings")
+        return Selection.conditional(
+            posterior.mean, method, posterior=posterior, chain=chain, notes=notes
+        )
 
 
-def _scattered(table: Table, count: int, rng: np.random.Generator) -> Floats:
+def _scattered(table: DensityTable, count: int, rng: np.random.Generator) -> Floats:
     """Starts about twice as spread out as the posterior, and inside its support."""
     weights = table.density**0.25
     for axis in range(weights.ndim):

@@ -29,13 +29,24 @@ class _Rule(ConditionalSelector):
         x, y = (data.x - data.x.mean()) / units[0], (data.y - data.y.mean()) / units[1]
         amise, model = self._reference(x, y)
         floors = data.leave_out.floors / kernel.sd
-        optimum = units * amise.optimum(kernel, data.n, self.common)
-        a, b = np.maximum(optimum, floors[1] if self.common else floors).tolist()
-        return Selection(a, b, f"the reference rule for {model}" + " with a = b" * self.common)
+        optimum = units * amise.optimum(kernel, data.effective_size, self.common)
+        bandwidth = np.maximum(optimum, floors[1] if self.common else floors)
+        method = f"the reference rule for {model}" + " with a = b" * self.common
+        return Selection.conditional(bandwidth, method)
 
 
 class RuleNormal(_Rule):
-    """Reference rule for a normal x, and a normal y with linear mean."""
+    """Reference rule for a normal x, and a normal y with linear mean.
+
+    Args:
+        common: use one bandwidth for both directions, a = b.
+        k: the error is integrated over x within k standard deviations of its mean.
+
+    Example:
+        >>> x, noise = np.random.default_rng(1).normal(size=(2, 50))
+        >>> np.round(kcde.fit_conditional(x, x + noise, selector=kcde.RuleNormal()).bandwidth, 1)
+        array([0.4, 0.5])
+    """
 
     name = "rule-normal"
     k: float = Field(default=3.0, gt=0, le=8, description="x is cut at its mean ± k sd")
@@ -45,7 +56,17 @@ class RuleNormal(_Rule):
 
 
 class RuleUniform(_Rule):
-    """Reference rule for a uniform x, and a normal y with linear mean."""
+    """Reference rule for a uniform x, and a normal y with linear mean.
+
+    Args:
+        common: use one bandwidth for both directions, a = b.
+        linear_sd: let the standard deviation of y be a straight line in x, and not a constant.
+
+    Example:
+        >>> x, y = np.random.default_rng(1).random(size=(2, 50))
+        >>> kcde.fit_conditional(x, y, selector=kcde.RuleUniform(linear_sd=True)).selection.method
+        'the reference rule for a uniform x and a linear sd'
+    """
 
     name = "rule-uniform"
     linear_sd: bool = Field(default=False, description="let the sd of y be p + qx, with q ≠ 0")

@@ -37,7 +37,7 @@ class AmiseOracle(Oracle):
 
 @lru_cache(maxsize=64)
 def of_model(model: ConditionalModel, k: float) -> Amise:
-    """(1.13) by quadrature, with derivatives by central differences."""
+    """The constants of a model's asymptotic error, by quadrature and central differences."""
     low, high = model.x_range(k)
     nodes, weights = np.polynomial.legendre.leggauss(100)
     x, dx = (low + (high - low) * (nodes + 1) / 2)[:, None], (high - low) * 5e-5

@@ -7,18 +7,22 @@ import numpy as np
 from pydantic import Field
 
 from kcde_cli.arrays import Floats, Rows
-from kcde_cli.conditional.ranges import Ranges
+from kcde_cli.conditional.ranges import Ranges, log_shrinkage
 from kcde_cli.conditional.selectors.base import Common
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.models.conditional import ConditionalModel
 from kcde_cli.numerics.chebyshev import Window
-from kcde_cli.numerics.search import Loss, finite_start, local_minima, polish, zoom
+from kcde_cli.numerics.search import Dip, Loss, Problem, refine, scan
 from kcde_cli.study.aise import Aise
 from kcde_cli.study.oracles.base import Grid, Measures, Oracle, Pooled, Pooling
 
 _HALF = 0.45  # of a window, in log bandwidth
 _SIZES = (8, 16, 32)  # nodes on an axis, raised while the interpolant is not accurate
 _RESAMPLES = 400
+_PILOT_ROWS, _SCAN_STEP = 100, 0.7  # the loss is smooth enough for a rough start
+# Where the kernel has an edge, the loss has kinks, and is minimised to this share of it.
+_ZOOM_NODES, _KINKED_TOLERANCE = 9, 2e-3
+_SMOOTH_TOLERANCE = 1e-4
 
 
 class GridAise(Oracle):
@@ -40,13 +44,11 @@ class GridAise(Oracle):
         rows: Rows,
         rng: np.random.Generator,
     ) -> Measures:
-        bounds = Ranges.of(rows[:, 0], rows[:, 1], kernel, self.common).bounds
-        loss, start = _loss(model, kernel, [rows]), _rough_optimum(model, kernel, rows, self.common)
-        if kernel.smooth:
-            best = np.exp(polish(loss, start, bounds)[0])
-        else:
-            spot = finite_start(loss, start, bounds)
-            best = np.exp(zoom(loss, [spot], bounds, 9, 2e-3 * spot.value)[0])
+        loss, bounds = _loss(model, kernel, [rows]), _ranges(rows, kernel, self.common).bounds
+        nodes = _ZOOM_NODES if kernel.has_edge else None
+        problem = Problem(loss, loss, bounds, zoom_nodes=nodes, tolerance=_KINKED_TOLERANCE)
+        start = bounds.clip(_rough_optimum(model, kernel, rows, self.common))
+        best = np.exp(refine(problem, [Dip(start, np.inf, np.full(len(start), _HALF), 0, start)]))
         return Aise(model, rows).at(kernel, best[0], best[-1])
 
 
@@ -64,11 +66,18 @@ def _loss(model: ConditionalModel, kernel: ConditionalKernel, samples: Sequence[
 def _rough_optimum(
     model: ConditionalModel, kernel: ConditionalKernel, rows: Rows, common: bool
 ) -> Floats:
-    """Scan the whole range on a few rows, and carry the result to all by the rate n^(−1/6)."""
-    few = rows[:100]
-    axes = Ranges.of(few[:, 0], few[:, 1], kernel, common).scan_axes(0.7)
-    best = local_minima(axes, _loss(model, kernel, [few])(axes), 1)[0].point
-    return np.asarray(best - np.log(len(rows) / len(few)) / 6)
+    """Scan the whole range on a few rows, and carry the result over to all of them."""
+    few = rows[:_PILOT_ROWS]
+    loss, ranges = _loss(model, kernel, [few]), _ranges(few, kernel, common)
+    steps = np.full(len(ranges.likely.low), _SCAN_STEP)
+    landscape = scan(
+        Problem(loss, loss, ranges.bounds), ranges.likely.axes(steps), steps, 0 * steps
+    )
+    return landscape.dips()[0].vertex + log_shrinkage(len(few), len(rows))
+
+
+def _ranges(rows: Rows, kernel: ConditionalKernel, common: bool) -> Ranges:
+    return Ranges.of(rows, [kernel] * rows.shape[1], common)
 
 
 @dataclass(frozen=True)
@@ -86,7 +95,7 @@ class _PooledAise(Pooling):
     def first_grid(self) -> Grid:
         rng = np.random.default_rng(self.n)
         samples = [self.model.sample(self.n, rng) for _ in range(int(np.clip(400 // self.n, 1, 8)))]
-        bounds = Ranges.of(samples[0][:, 0], samples[0][:, 1], self.kernel, self.common).bounds
+        bounds = _ranges(samples[0], self.kernel, self.common).bounds
         loss = _loss(self.model, self.kernel, samples)
         centre = bounds.clip(_rough_optimum(self.model, self.kernel, samples[0], self.common))
         for _ in range(20):
@@ -111,10 +120,14 @@ class _PooledAise(Pooling):
             spread = [np.ptp(mean, axis=axis).min() for axis in range(mean.ndim)]
             steps *= np.where((np.array(spread) < 0.01 * least) & (steps > 0), 4, 1)
             return (grid[0], *(centre + _HALF * steps).round(2).tolist(), *infinite.tolist())
-        accurate = window.error(mean) < least * (1e-4 if self.kernel.smooth else 4e-3)
+        kinked = self.kernel.has_edge
+        accurate = window.error(mean) < least * (
+            2 * _KINKED_TOLERANCE if kinked else _SMOOTH_TOLERANCE
+        )
+        accurate &= not self.kernel.jumps  # no polynomial follows a jump, whatever it estimates
         if not accurate and grid[0] < _SIZES[-1]:
             return (2 * grid[0], *grid[1:])
-        return _outcome(window, surfaces, interpolated=accurate or self.kernel.smooth)
+        return _outcome(window, surfaces, interpolated=accurate or not kinked)
 
 
 def _window(grid: Grid) -> Window:

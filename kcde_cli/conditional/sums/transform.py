@@ -1,7 +1,8 @@
-"""The leave-one-out sums of `pairs`, in time linear in n, through `numerics.boxes`.
+"""The sums of `pairs`, in time linear in n, by the fast transform of `numerics.gauss_transform`.
 
-Sums are taken over all rows, and what a row must leave out is subtracted: a weight rᵢ, all of it
-at yᵢ. The subtraction uses the same expansion as the sum, so their errors cancel.
+The transform sums over all rows. What a row must leave out, a weight rᵢ at its own y, is then
+subtracted. The subtraction uses the same polynomials as the sum, so their errors cancel. A row
+with few neighbours would be left with rounding errors alone, and is summed pair by pair.
 """
 
 from collections.abc import Iterator
@@ -11,7 +12,8 @@ import numpy as np
 
 from kcde_cli import progress
 from kcde_cli.arrays import Floats, Ints
-from kcde_cli.conditional.sums.expansion import Accuracy, Expansion, expansions
+from kcde_cli.conditional.sums.choice import Accuracy
+from kcde_cli.conditional.sums.expansion import Expansion, expansions
 from kcde_cli.conditional.sums.isolated import Neighbours
 from kcde_cli.data.leave_out import LeaveOut
 from kcde_cli.kernels.continuous import ConditionalKernel
@@ -49,41 +51,46 @@ class _Layout:
 
 
 @dataclass(frozen=True)
-class BoxSums:
-    points: LeaveOut
-    kernel: ConditionalKernel
-    neighbours: Neighbours
+class TransformSums:
+    """The methods of `PairSums`, for one x and for sorted bandwidths."""
+
+    rows: Neighbours
     accuracy: Accuracy
 
+    @property
+    def kernel(self) -> ConditionalKernel:
+        return self.rows.kernels[0]
+
     def _layouts(self, a: Floats, b: Floats) -> Iterator[tuple[slice, slice, _Layout]]:
-        for a_run, in_x in expansions(self.kernel, a, self.accuracy):
+        for a_run, in_x in expansions(self.kernel, a[:, 0], self.accuracy):
             for b_run, in_y in expansions(self.kernel, b, self.accuracy):
-                yield a_run, b_run, _Layout(self.points, in_x, in_y)
+                yield a_run, b_run, _Layout(self.rows.points, in_x, in_y)
 
     def log_densities(self, a: Floats, b: Floats) -> Floats:
         total = np.empty((len(a), len(b)))
-        stake, peak, weak = self.points.stake, self.kernel.peak, self.accuracy.weak
+        stake, peak, weak = self.rows.points.stake, self.kernel.peak, self.accuracy.weak
         for a_run, b_run, layout in self._layouts(a, b):
             cells, in_y = layout.cells, layout.in_y
             sources = layout.reached.above_and_below(cells.sites, in_y.reach())
             y_matrices = [in_y.matrices(h) for h in b[b_run]]
             itself = [cells.forms(cells.y_basis, m[len(m) // 2], cells.y_basis) for m in y_matrices]
             for i in range(a_run.start, a_run.stop):
-                moved, removed, weights = layout.smoothed_in_x(a[i])
+                moved, removed, weights = layout.smoothed_in_x(a[i, 0])
                 moved = np.ascontiguousarray(moved.swapaxes(1, 2))
-                log_weights = self._logs(weights, weak * peak, a[i], None)
+                log_weights = self._logs(weights, weak * peak, a[i])
                 in_both = move_by_each(moved, sources, y_matrices)
                 for j, blocks, own in zip(range(len(b))[b_run], in_both, itself, strict=True):
                     sums = cells.evaluate(blocks.swapaxes(1, 2))
-                    logs = self._logs(sums - removed * own, weak * peak**2, a[i], b[j])
+                    logs = self._logs(sums - removed * own, weak * peak**2, np.append(a[i], b[j]))
                     total[i, j] = stake @ (logs - log_weights) if logs.min() > -np.inf else -np.inf
         return total
 
-    def _logs(self, sums: Floats, least: float, a: float, b: float | None) -> Floats:
-        if not self.kernel.smooth:  # a blurred edge could give them neighbours that they lack
-            sums[self.neighbours.lonely(a, b)] = 0
+    def _logs(self, sums: Floats, least: float, h: Floats) -> Floats:
+        """The logs of the rows' sums, with those under `least` taken again by pairs."""
+        if self.accuracy.blurs:  # a blurred edge could give them neighbours that they lack
+            sums[self.rows.lonely(*h)] = 0
         logs, weak = np.log(np.maximum(sums, least)), np.flatnonzero(sums < least)
-        logs[weak] = self.neighbours.log_sums(weak, a, b)
+        logs[weak] = self.rows.log_sums(weak, h)
         return logs
 
     def squares_and_densities(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
@@ -98,11 +105,13 @@ class BoxSums:
             around_reached = reached.above_and_below(reached, far)
             x_basis = cells.x_basis
             for i in range(a_run.start, a_run.stop):
-                moved, removed, weights = layout.smoothed_in_x(a[i])
+                moved, removed, weights = layout.smoothed_in_x(a[i, 0])
                 strong = weights >= self.accuracy.weak * self.kernel.peak
                 inverse = strong / np.where(strong, weights, 1.0)
-                once, twice = self.points.stake * inverse, self.points.stake * inverse**2
+                once, twice = self.rows.points.stake * inverse, self.rows.points.stake * inverse**2
 
+                # With Sᵢ a row's full sum, its estimate is (Sᵢ − rᵢ K) / weight. The square of that
+                # has three terms, and each is a sum over pairs of cells.
                 cross = around_rows[:, far - near : far + near + 1]
                 density = correlate(cells.moments(once), moved, cross)
                 density[near] -= cells.y_products(once * removed)
@@ -116,15 +125,18 @@ class BoxSums:
                 densities[i, b_run] = np.tensordot(kernels, density, 3) + rest[1]
         return squares, densities
 
-    def _weak_rows(self, rows: Ints, a: float, in_y: Expansion) -> tuple[Floats, Floats]:
-        """With exact weights. Each row is a column of its own, so its square is not quadratic."""
+    def _weak_rows(self, rows: Ints, a: Floats, in_y: Expansion) -> tuple[Floats, Floats]:
+        """The same two sums for rows with few neighbours, from their exact weights.
+
+        Each row's neighbours are grouped by their y, so its square needs no pairs of neighbours.
+        """
         square, densities = np.zeros(1), np.zeros(len(in_y.bandwidths))
-        for pairs in self.neighbours.pairs(rows, a):
+        for pairs in self.rows.pairs(rows, a):
             if not len(pairs.owner):
                 continue
             weights = np.exp(pairs.log_weights - pairs.log_totals()[pairs.owner])
-            targets, y = pairs.rows[pairs.owner], self.points.y[pairs.sources]
-            stake, dy2 = self.points.stake[targets], (self.points.y[targets] - y) ** 2
+            targets, y = pairs.rows[pairs.owner], self.rows.points.y[pairs.sources]
+            stake, dy2 = self.rows.points.stake[targets], (self.rows.points.y[targets] - y) ** 2
             densities += self.kernel.at_square(dy2, in_y.bandwidths[:, None]) @ (weights * stake)
             cells = Cells(Axis.groups(pairs.owner), Axis.cut(y, in_y.width))
             moments = cells.moments(weights * np.sqrt(stake))
