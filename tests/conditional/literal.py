@@ -108,4 +108,6 @@ def with_ties(selector, xs, ys, a, b, step):
     densities = (weights * kernel("gaussian", u)).sum(axis=1) / (b * mass)
     if selector == "mlcv":
         return -np.log(densities).mean()
-    return np.sum(weights @ convolved("gaussian", u) * weights) / (len(xs) * b) - 2 * densities.mean()
+    return (
+        np.sum(weights @ convolved("gaussian", u) * weights) / (len(xs) * b) - 2 * densities.mean()
+    )

@@ -4,6 +4,8 @@ from itertools import product
 
 import numpy as np
 import pytest
+
+import kcde_cli as kcde
 from tests.conditional import literal, samples
 from tests.families import CONDITIONAL as FAMILY
 
@@ -89,7 +91,8 @@ def test_no_bandwidth_at_random_beats_the_likelihood_s_optimum(name, kind, n):
 
 
 @pytest.mark.parametrize(
-    ("kind", "n", "seed"), [("skewed", 200, 1), ("normal", 100, 1027), ("skewed", 300, 1001), ("skewed", 300, 1002)]
+    ("kind", "n", "seed"),
+    [("skewed", 200, 1), ("normal", 100, 1027), ("skewed", 300, 1001), ("skewed", 300, 1002)],
 )
 def test_the_best_of_a_gaussian_likelihood_s_several_optima_is_found(kind, n, seed):
     x, y = samples.draw(kind, n, seed)

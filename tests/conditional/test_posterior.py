@@ -75,7 +75,9 @@ def test_a_chain_that_misses_part_of_the_posterior_is_not_called_converged():
     bayes = kcde.fit_conditional(x, y, "box", "bayes").selection.posterior
     runs = [kcde.fit_conditional(x, y, "box", kcde.MH(chains=1), rng=seed) for seed in range(8)]
     mixed = [run.selection for run in runs if run.selection.chain.rhat < 1.05]
-    stuck = [one for one in mixed if (abs(one.posterior.mean - bayes.mean) > 6 * one.chain.mcse).any()]
+    stuck = [
+        one for one in mixed if (abs(one.posterior.mean - bayes.mean) > 6 * one.chain.mcse).any()
+    ]
     assert any(one.chain.ess >= 100 for one in stuck)
     assert not any(one.chain.converged for one in stuck)
 
