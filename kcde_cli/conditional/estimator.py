@@ -15,7 +15,7 @@ from kcde_cli.conditional.sums.choice import Accuracy
 from kcde_cli.conditional.sums.transform_values import TransformValues
 from kcde_cli.conditional.sums.weights import log_product, reach, row_weights
 from kcde_cli.kernels.continuous import ConditionalKernel
-from kcde_cli.numerics.bands import band, gap_to_nearest, within_reach
+from kcde_cli.numerics.bands import band, gap_to_nearest
 from kcde_cli.numerics.gauss_transform import slabs
 from kcde_cli.numerics.settings import unbuffered
 
@@ -23,7 +23,6 @@ _FAR = 1e4  # ranges of x. Farther out nothing changes, and squared distances wo
 _TAIL = 1e-5  # of the kernel's peak: a lower density is taken again, in logs, if its log is wanted
 _WIDE = 3  # on few points, sums go this many times a kernel's usual reach, to get the far tails
 _STRIP_PAIRS, _STRIP_POINTS, _BLOCK_PAIRS = 2**25, 2048, 2**17
-_LEAST_ACCEPTED = 0.005  # share of proposals; below it, rejection is slower than a sum over rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,37 +79,6 @@ class Estimator:
             weights = self._weights(x[redo[rows]], near)
             means[redo[rows]] = weights @ self.rows[near, -1] if weights.size else np.nan
         return means
-
-    def draw(self, x: Floats, rng: np.random.Generator) -> Floats:
-        """One y at each x, all of which some row reaches: a row by its weight, plus noise."""
-        x, centres, left = self._not_too_far(x), np.empty(len(x)), np.arange(len(x))
-        first, last = within_reach(x[:, 0], self.rows[:, 0], self._reach(x))
-        # By rejection, which needs no sum over the rows, for as long as it makes headway. No row
-        # is nearer than the nearest along the first column, so that bounds the kernels' product.
-        best = x.copy()
-        best[:, 0] += 0 if self.kernels[0].has_edge else gap_to_nearest(x[:, 0], self.rows[:, 0])
-        in_x, h = self.kernels[:-1], self.bandwidth
-        top = log_product(in_x, x, best, h) + np.log(self.weights.max())
-        top += sum(np.log(kernel.highest / kernel.peak) for kernel in in_x)
-        while len(left):
-            rows = rng.integers(first[left], last[left])
-            logs = log_product(in_x, x[left], self.rows[rows], h) + np.log(self.weights[rows])
-            accepted = logs - top[left] > -rng.standard_exponential(len(left))
-            centres[left], left = self.rows[rows, -1], left[~accepted]
-            if accepted.mean() < _LEAST_ACCEPTED:
-                break
-        distinct, group = np.unique(x[left], axis=0, return_inverse=True)
-        for number, at in enumerate(distinct):
-            (ys, weights), places = self.bumps(at), left[group.ravel() == number]
-            centres[places] = rng.choice(ys, len(places), p=weights / weights.sum())
-        return np.asarray(centres + h[-1] * self.kernels[-1].draw(len(x), rng))
-
-    def bumps(self, x: Floats) -> tuple[Floats, Floats]:
-        """The yⱼ that count at one point, and their weights."""
-        at = self._not_too_far(x[None])
-        ((_, near),) = band(at[:, 0], self.rows[:, 0], self._reach(at), 0)
-        (weights,) = self._weights(at, near)
-        return self.rows[near, -1][weights > 1e-16], weights[weights > 1e-16]
 
     def reaches(self, x: Floats) -> Mask:
         """Whether any row has weight at each x."""

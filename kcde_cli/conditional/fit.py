@@ -20,6 +20,7 @@ from kcde_cli.numerics.roots import invert
 from kcde_cli.selection import Selection
 
 _FAR = 0.1  # an x this share of the range away from every row is an extrapolation
+_LEAST_P = 1e-13  # the CDF has no digits left below it
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -102,11 +103,11 @@ class ConditionalFit:
                 f"the level of a region must be one number between 0 and 1, not {level}"
             )
         find = partial(regions.highest_density, level=level)
-        return self._from_curves(find, x, (1 + level) / 2, with_cdf=True)
+        return self._from_curves(find, x, (1 - level) / 1000)
 
     def modes(self, x: ArrayLike) -> Any:
         """The peaks of the density, highest first; a list of them for many x."""
-        return self._from_curves(regions.modes, x, 0.98, with_cdf=False)
+        return self._from_curves(regions.modes, x, 1e-5)
 
     def sample(
         self, x: ArrayLike, size: int | tuple[int, ...] | None = None, rng: Seed = None
@@ -120,7 +121,7 @@ class ConditionalFit:
                 "for k draws at each x, give size=(k, len(x))"
             ) from None
         source = self._rng if rng is None else generator(rng)
-        return self._each(partial(self.mixture.draw, rng=source), at)
+        return self._each(self._quantile, source.uniform(_LEAST_P, 1, at.shape), at)
 
     def caveat(self, x: float) -> str | None:
         """Why the estimate at x is undefined or should not be trusted, if so."""
@@ -154,12 +155,14 @@ class ConditionalFit:
             warnings.warn(str(self.caveat(doubtful[0])), EstimateWarning, stacklevel=depth)
         return defined
 
-    def _from_curves(self, find: Any, x: ArrayLike, level: float, with_cdf: bool) -> Any:
-        """Call a function of the whole density at each x."""
+    def _from_curves(self, find: Any, x: ArrayLike, tail: float) -> Any:
+        """Call a function of the density at each x, less a `tail` of its mass at either end."""
         at = _numbers(x).ravel()
         defined = ~np.isnan(at)
         defined[defined] = self._warn(at[defined], depth=4)
-        curves = regions.curves(self.mixture, self.kernel, at[defined], level, with_cdf)
+        ends = self._quantile(np.tile([tail, 1 - tail], defined.sum()), at[defined].repeat(2))
+        evaluate = partial(self.mixture.evaluate, with_cdf=True)
+        curves = iter(regions.curves(evaluate, at[defined], ends.reshape(-1, 2)))
         found = [find(next(curves) if known else regions.UNDEFINED) for known in defined]
         return found if np.ndim(x) else found[0]
 
@@ -182,13 +185,9 @@ class ConditionalFit:
         return values[()]
 
     def _quantile(self, p: Floats, x: Floats) -> Floats:
-        quantiles, inner = np.where(p < 0.5, -np.inf, np.inf), (p > 0) & (p < 1)
-        if self.kernel.has_edge:
-            for i in np.flatnonzero(~inner):
-                side, terms = np.sign(quantiles[i]), self.mixture.bumps(x[i])
-                ends = [(side * t.centres).max() + self.kernel.radius * t.width for t in terms]
-                quantiles[i] = side * max(ends)
-        p, x = p[inner], x[inner]
+        quantiles = np.where(p < 0.5, -np.inf, np.inf)
+        inner = ((p > 0) & (p < 1)) | self.kernel.has_edge
+        p, x = p[inner].clip(_LEAST_P, 1 - _LEAST_P), x[inner]
 
         def slope_and_value(y: Floats, problems: Ints) -> Floats:
             return self.mixture.evaluate(y, x[problems], True)

@@ -45,15 +45,6 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Bumps:
-    """The density at one x, as Σ weight · K((y − centre)/width) / width."""
-
-    centres: Floats
-    weights: Floats
-    width: float
-
-
-@dataclass(frozen=True)
 class Mixture:
     terms: tuple[Term, ...]
 
@@ -91,27 +82,3 @@ class Mixture:
             position, location, scale = term.variables(x)
             means += term.weight * (location + scale * term.estimator.mean(position))
         return means
-
-    def draw(self, x: Floats, rng: np.random.Generator) -> Floats:
-        """One y at each x."""
-        weights, draws = np.array([term.weight for term in self.terms]), np.empty(len(x))
-        picks = rng.choice(len(weights), len(x), p=weights / weights.sum())
-        for i, term in enumerate(self.terms):
-            position, location, scale = term.variables(x[picks == i])
-            draws[picks == i] = location + scale * term.estimator.draw(position, rng)
-        return draws
-
-    def bumps(self, x: float) -> list[Bumps]:
-        """One for each term, at an x that they all reach."""
-        found = []
-        for term in self.terms:
-            (position,), (location,), (scale,) = term.variables(np.array([x]))
-            centres, weights = term.estimator.bumps(position)
-            found.append(
-                Bumps(
-                    location + scale * centres,
-                    term.weight * weights,
-                    scale * term.estimator.bandwidth[-1],
-                )
-            )
-        return found

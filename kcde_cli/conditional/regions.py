@@ -1,15 +1,17 @@
-"""Highest-density regions and modes, from the density on a fine grid at each x."""
+"""Highest-density regions and modes, from the density on a grid that adapts to it at each x."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.mixture import Bumps, Mixture
-from kcde_cli.kernels.continuous import ConditionalKernel
 
-_STEPS = 10  # of the grid, in a standard deviation of the scaled kernel
+_FIRST_NODES = 129
+# A step is halved while it holds more than the first share of the mass, or while a straight line
+# through the density misses its mass by more than the second share.
+_MOST_MASS, _MOST_ERROR = 1 / 64, 1e-5
+_MOST_HALVINGS = 45
 # In shares of the highest peak: a mode's least height, and its least rise above its surroundings.
 _HEIGHT, _PROMINENCE = 0.05, 0.01
 
@@ -26,36 +28,22 @@ class Curve:
 UNDEFINED = Curve(np.empty(0), np.empty(0), np.empty(0))
 
 
-def curves(
-    mixture: Mixture, kernel: ConditionalKernel, x: Floats, level: float, with_cdf: bool
-) -> Iterator[Curve]:
-    """A curve for each x, on a grid that covers its highest `level` of the mass."""
-    for start in range(0, len(x), 256):
-        batch = x[start : start + 256]
-        grids = [_grid(mixture.bumps(at), kernel, level) for at in batch]
-        sizes = [len(grid) for grid in grids]
-        values = mixture.evaluate(np.concatenate(grids), np.repeat(batch, sizes), with_cdf)
-        for grid, part in zip(grids, np.split(values, np.cumsum(sizes)[:-1], axis=1), strict=True):
-            yield Curve(grid, *part)
-
-
-def _grid(terms: list[Bumps], kernel: ConditionalKernel, level: float) -> Floats:
-    """Even steps around the heaviest bumps, which hold `level`, and nothing in the gaps."""
-    narrowest = min(terms, key=lambda bumps: bumps.width)
-    origin, step = narrowest.centres[narrowest.weights.argmax()], narrowest.width * kernel.sd
-    reach = int(min(kernel.radius / kernel.sd, np.sqrt(-2 * np.log(1 - level)) + 2)) + 1
-    pieces = []
-    for bumps in terms:
-        # Each term's cells are a power of two of the narrowest's, so that their nodes coincide.
-        unit = step * 2 ** np.floor(np.log2(bumps.width / narrowest.width))
-        cells, place = np.unique(np.floor((bumps.centres - origin) / unit), return_inverse=True)
-        mass = np.bincount(place, bumps.weights)
-        ordered = np.sort(mass)
-        least = ordered[np.searchsorted(np.cumsum(ordered), (1 - level) * mass.sum())]
-        cover = int(np.ceil(reach * bumps.width * kernel.sd / unit))
-        covered = np.unique(cells[mass >= least, None] + np.arange(-cover, cover + 1))
-        pieces.append((covered[:, None] * _STEPS + np.arange(_STEPS)).ravel() * (unit / step))
-    return np.unique(origin + np.concatenate(pieces) * step / _STEPS)
+def curves(evaluate: Callable[[Floats, Floats], Floats], x: Floats, ends: Floats) -> list[Curve]:
+    """A curve for each x between its two `ends`. `evaluate(y, x)` gives the density and the CDF."""
+    y = np.linspace(ends[:, 0], ends[:, 1], _FIRST_NODES, axis=1).ravel()
+    owner = np.repeat(np.arange(len(x)), _FIRST_NODES)
+    values = evaluate(y, x[owner])
+    for _ in range(_MOST_HALVINGS):
+        mass, line = np.diff(values[1]), np.diff(y) * (values[0, 1:] + values[0, :-1]) / 2
+        coarse = (mass > _MOST_MASS) | (np.abs(mass - line) > _MOST_ERROR)
+        left = np.flatnonzero(coarse & (np.diff(owner) == 0))
+        if not len(left):
+            break
+        middles = (y[left] + y[left + 1]) / 2
+        values = np.insert(values, left + 1, evaluate(middles, x[owner[left]]), axis=1)
+        y, owner = np.insert(y, left + 1, middles), np.insert(owner, left + 1, owner[left])
+    parts = np.split(np.vstack([y, values]), np.flatnonzero(np.diff(owner)) + 1, axis=1)
+    return [Curve(*part) for part in parts]
 
 
 def highest_density(curve: Curve, level: float) -> Floats:

@@ -23,6 +23,7 @@ _MOST_SCANNED = 100_000  # rows; so many show the right valley, and all rows the
 _STEPS = np.array([0.55, 0.4])  # of the scan, in log a and log b
 # Few rows give narrow valleys, and a kernel's edge narrower ones. By (under 60 rows, has an edge):
 _FINER_STEP = {(False, False): 0.45, (True, False): 0.35, (False, True): 0.13, (True, True): 0.075}
+_WINDING_STEPS = np.array([0.35, 0.2])
 _FIRST_HALF = 1.5  # steps on each side of the pilot's bandwidths
 # The scan crosses ridges of this height, plus 1/√n for noise. They lie mostly along a, where each
 # pattern in the data has a valley of its own.
@@ -84,6 +85,8 @@ class Tuning:
         if rows <= _FEW_ROWS:
             if not self.roughly:
                 steps = np.full(len(on), _FINER_STEP[rows < 60, self.kernel.has_edge])
+            if self.name == "likelihood" and not self.roughly:  # its valley is narrow, and winds
+                steps = np.minimum(steps, _WINDING_STEPS[: len(on)])
             return search.scan(problem, self.ranges.everywhere(on, steps), steps, 0 * steps)
         pilot, shift = self._thinned(_PILOT_ROWS)
         start = self.ranges.likely.select(on).clip(pilot.landscape.dips()[0].vertex + shift)

@@ -67,21 +67,10 @@ class ConditionalKernel(Kernel):
         """The integral of K up to u."""
         return 0.5 + np.copysign(_look_up(_half_cdf(self), np.abs(u) / self.radius), u)
 
-    def draw(self, size: int, rng: np.random.Generator) -> Floats:
-        """Draws from K."""
-        signed = rng.uniform(-0.5, 0.5, size)
-        knots = np.linspace(0, self.radius, _KNOTS + 1)
-        return np.copysign(np.interp(np.abs(signed), _half_cdf(self), knots), signed)
-
     @property
     def peak(self) -> float:
         """K(0)."""
         return float(self.at_square(np.zeros(1), 1.0)[0])
-
-    @property
-    def highest(self) -> float:
-        """The greatest value of K, which a kernel of your own may not take at 0."""
-        return max(self.peak, float(_midpoint_values(self)[1].max()))
 
     @property
     def jumps(self) -> bool:
@@ -185,9 +174,6 @@ class Gaussian(ConditionalKernel):
         from scipy.special import ndtr
 
         return np.asarray(ndtr(u))
-
-    def draw(self, size: int, rng: np.random.Generator) -> Floats:
-        return rng.standard_normal(size)
 
 
 class _Power(ConditionalKernel):

@@ -154,7 +154,11 @@ def minimise(plane: Plane, dips: list[Dip]) -> Floats:
     point, whole = plane.lift(refine(plane.problem, dips)), plane.whole
     if len(point) <= 2:
         return point
-    return descend(partial(_value_and_slopes, whole.loss), point, *astuple(whole.bounds))
+    # An irrelevant variable can have a false optimum at a small value, so start once from above.
+    starts = point, whole.bounds.clip(point + np.append(np.ones(len(point) - 1), 0))
+    slopes = partial(_value_and_slopes, whole.loss)
+    ends = [descend(slopes, start, *astuple(whole.bounds)) for start in starts]
+    return min(ends, key=lambda end: whole.loss(list(end[:, None])).item())
 
 
 def scan(problem: Problem, axes: list[Floats], steps: Floats, margins: Floats) -> Landscape:

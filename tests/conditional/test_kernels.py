@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate
 
 from kcde_cli import ConditionalKernel, InputError
 from tests.conditional import literal
@@ -31,7 +31,6 @@ def test_derived_quantities_equal_quadrature(name):
     assert kernel.roughness == pytest.approx(integral(lambda u: literal.kernel(name, u) ** 2))
     expected = integral(lambda u: literal.kernel(name, u), 0.37)
     assert kernel.cdf(np.array([-0.37, 0.37])) == pytest.approx([1 - expected, expected], abs=1e-8)
-    assert stats.kstest(kernel.draw(4000, np.random.default_rng(1)), kernel.cdf).pvalue > 1e-3
 
 
 def test_a_kernel_that_is_no_density_is_refused():

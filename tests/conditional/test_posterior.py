@@ -5,6 +5,7 @@ from scipy.stats import qmc
 import kcde_cli as kcde
 from kcde_cli.conditional.selectors.mh import summarised
 from kcde_cli.numerics.metropolis import run_chain
+from kcde_cli.numerics.tabulation import DensityTable
 from tests.conditional import literal, samples
 
 KERNELS = ["gaussian", "epanechnikov", "box"]
@@ -69,17 +70,20 @@ def test_a_short_chain_is_not_called_converged():
     assert "not converged" in fit.notes[0]
 
 
+class TwoFarModes(kcde.MH):
+    def posterior(self, data, kernel):
+        bump = np.linspace(-1e-4, 1e-4, 21)
+        nodes, heights = np.append(1 + bump, 5 + bump), np.tile(1 - (bump / 1e-4) ** 2, 2)
+        table = DensityTable([nodes, nodes], np.outer(heights, heights).clip(0))
+        return super().posterior(data, kernel)[0], table
+
+
 def test_a_chain_that_misses_part_of_the_posterior_is_not_called_converged():
-    """One chain can stay in one mode, and there look well mixed by R-hat and its effective size."""
-    x, y = samples.draw("clustered", 100)
-    bayes = kcde.fit_conditional(x, y, "box", "bayes").selection.posterior
-    runs = [kcde.fit_conditional(x, y, "box", kcde.MH(chains=1), rng=seed) for seed in range(8)]
-    mixed = [run.selection for run in runs if run.selection.chain.rhat < 1.05]
-    stuck = [
-        one for one in mixed if (abs(one.posterior.mean - bayes.mean) > 6 * one.chain.mcse).any()
-    ]
-    assert any(one.chain.ess >= 100 for one in stuck)
-    assert not any(one.chain.converged for one in stuck)
+    """It stays in one mode, and there looks well mixed by R-hat and its effective size."""
+    selector = TwoFarModes(chains=1, iterations=40_000, burn_in=30_000)
+    chain = kcde.fit_conditional(*samples.draw("normal", 30), selector=selector).selection.chain
+    assert chain.rhat < 1.05 and chain.ess > 100
+    assert not chain.converged
 
 
 def test_the_seed_decides_the_chain():

@@ -59,5 +59,3 @@ def test_the_estimate_is_the_product_formula(kernel):
     expected = (w * literal.kernel(kernel, (y[:, None] - Y) / 0.3)).sum(axis=1) / 0.3
     assert np.exp(estimator.log_density(y, x)) == pytest.approx(expected, rel=1e-9)
     assert estimator.mean(x) == pytest.approx(w @ Y)
-    draws = estimator.draw(x[:1].repeat(4000, axis=0), np.random.default_rng(1))
-    assert draws.mean() == pytest.approx(w[0] @ Y, abs=4 * draws.std() / 4000**0.5)
