@@ -1,8 +1,8 @@
 """What can be named in a config or on the command line, and the registries of those names."""
 
 from abc import ABC
-from collections.abc import Iterable, Iterator, Mapping
-from typing import ClassVar, Generic, TypeVar
+from collections.abc import Iterable
+from typing import ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -22,24 +22,15 @@ class Part(BaseModel, ABC):
 P = TypeVar("P", bound=Part)
 
 
-class Registry(Mapping[str, type[P]], Generic[P]):
+class Registry(dict[str, type[P]]):
     """The classes of one kind, by name."""
 
     def __init__(
         self, kind: str, base: type[Part] | tuple[type[Part], ...], classes: Iterable[type[P]]
     ) -> None:
+        super().__init__({part.name: part for part in classes})
         self.kind = kind
         self.base = base  # what a plug-in of this kind derives from
-        self._classes = {part.name: part for part in classes}
-
-    def __getitem__(self, name: str) -> type[P]:
-        return self._classes[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._classes)
-
-    def __len__(self) -> int:
-        return len(self._classes)
 
     def resolve(self, choice: str | P) -> P:
         """Give the named part with its default options, or the object itself."""

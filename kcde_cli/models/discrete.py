@@ -1,10 +1,9 @@
 """Known mass functions: the base of all models, and the paper's products of Poisson mixtures."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from functools import wraps
+from functools import cached_property
 from math import lgamma, prod
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -21,23 +20,6 @@ from kcde_cli.models.base import Model
 _DRAWS = 20_000  # to find where a model lives, and to check its sampler
 _GROUPS = 50  # of cells, in the χ² test of a sampler
 _CRITICAL = 130  # of that χ²: a right sampler exceeds it less than once in 10⁸ times
-
-M = TypeVar("M", bound=Model)
-T = TypeVar("T")
-
-
-def remembered(compute: Callable[[M], T]) -> Callable[[M], T]:
-    """Cache a result for each class and options, outside the model, which is sent to workers."""
-    results: dict[tuple[type, str], T] = {}
-
-    @wraps(compute)
-    def look_up(model: M) -> T:
-        key = type(model), repr(model.__dict__)
-        if key not in results:
-            results[key] = compute(model)
-        return results[key]
-
-    return look_up
 
 
 class DiscreteModel(Model):
@@ -64,8 +46,7 @@ class DiscreteModel(Model):
     def pmf(self, points: Ints) -> Floats:
         """The probability of each row of P × d counts."""
 
-    @property
-    @remembered
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         d = np.size(self.sample(2, np.random.default_rng(0))) // 2
         return tuple(f"x{j + 1}" for j in range(d))
@@ -79,8 +60,7 @@ class DiscreteModel(Model):
         cells, masses = self._cells
         return float(masses @ estimate.at(cells)), float(masses @ masses)
 
-    @property
-    @remembered
+    @cached_property
     def _cells(self) -> tuple[Ints, Floats]:
         """The cells (d × P) with mass in a box well beyond a large sample, and their masses."""
         draws = self._draws(np.random.default_rng(0))
@@ -143,8 +123,7 @@ class ProductModel(DiscreteModel):
     def laws(self) -> tuple[Ints, Floats]:
         """Consecutive counts that hold all of a column's mass, and wₖgₖ there: classes × counts."""
 
-    @property
-    @remembered
+    @cached_property
     def _classes(self) -> tuple[Ints, Floats, Floats]:
         """The counts, w and g."""
         counts, masses = self.laws()

@@ -1,48 +1,35 @@
 """Settings of BLAS and NumPy that hold for the length of one call."""
 
-from collections.abc import Callable
-from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
-
-@cache
-def _controller() -> Any:
-    """Kept, as finding the libraries takes milliseconds."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
+_controller = cache(ThreadpoolController)  # kept, as finding the libraries takes milliseconds
 
 
-def on_one_thread(function: Callable[P, R]) -> Callable[P, R]:
+@contextmanager
+def _one_thread() -> Iterator[None]:
     """Run a function with one BLAS thread.
 
     A fit's matrix products are many and small. More threads gain nothing on them, change the last
     bits, and on a busy machine make them a hundred times slower.
     """
-
-    @wraps(function)
-    def limited(*args: P.args, **kwargs: P.kwargs) -> R:
-        with _controller().limit(limits=1, user_api="blas"):
-            return function(*args, **kwargs)
-
-    return limited
+    with _controller().limit(limits=1, user_api="blas"):
+        yield
 
 
-def unbuffered(function: Callable[P, R]) -> Callable[P, R]:
+@contextmanager
+def _short_buffer() -> Iterator[None]:
     """Run a function with a short NumPy buffer.
 
     NumPy copies any broadcast row that is much shorter than its buffer, at three times the cost.
     """
+    with np.errstate():  # restores the size
+        np.setbufsize(512)
+        yield
 
-    @wraps(function)
-    def with_short_buffer(*args: P.args, **kwargs: P.kwargs) -> R:
-        with np.errstate():  # restores the size
-            np.setbufsize(512)
-            return function(*args, **kwargs)
 
-    return with_short_buffer
+on_one_thread, unbuffered = _one_thread(), _short_buffer()  # to be used as decorators
