@@ -12,7 +12,7 @@ import numpy as np
 from kcde_cli.arrays import Floats, Ints, Mask
 from kcde_cli.conditional.sums import choice
 from kcde_cli.conditional.sums.choice import Accuracy
-from kcde_cli.conditional.sums.transform_values import TransformValues
+from kcde_cli.conditional.sums.transform import TransformValues
 from kcde_cli.conditional.sums.weights import log_product, reach, row_weights
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.numerics.bands import band, gap_to_nearest

@@ -33,10 +33,8 @@ def band(
 
 def rows_in_reach(x: Floats, reach: float) -> float:
     """How many of the sorted x are within reach of one of them, on average."""
-    some = x[:: 1 + len(x) // 500]
-    return float(
-        np.mean(np.searchsorted(x, some + reach, "right") - np.searchsorted(x, some - reach))
-    )
+    first, last = within_reach(x[:: 1 + len(x) // 500], x, reach)
+    return float(np.mean(last - first))
 
 
 def gaps_within(values: Floats) -> Floats:

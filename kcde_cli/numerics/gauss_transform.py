@@ -145,13 +145,9 @@ class Cells:
 
     def pack(self, values: Floats) -> Floats:
         """From the order of the rows to packs × depth, padded with zeros."""
-        packed = np.zeros((len(self.cell_of_pack) * self.depth, *values.shape[1:]))
+        packed = np.zeros(len(self.cell_of_pack) * self.depth)
         packed[self._slot] = values
-        return packed.reshape(-1, self.depth, *values.shape[1:])
-
-    def unpack(self, packed: Floats) -> Floats:
-        """Back from packs × depth to the order of the rows."""
-        return packed.reshape(-1, *packed.shape[2:]).take(self._slot, axis=0)
+        return packed.reshape(-1, self.depth)
 
     def products(self, left: Floats, weights: Floats, right: Floats) -> Floats:
         """Σ weight · left ⊗ right over each cell's rows. `left` and `right` are packed."""
@@ -160,12 +156,6 @@ class Cells:
         for part in slabs(len(packed), self.depth * TERMS):
             np.matmul((left[part] * packed[part]).swapaxes(1, 2), right[part], out=sums[part])
         return _run_sums(sums, self._first_pack)
-
-    def y_products(self, weights: Floats) -> Floats:
-        """Σ weight · y basis ⊗ y basis over all rows."""
-        basis, packed = self.y_basis.reshape(-1, TERMS).T, self.pack(weights).ravel()
-        parts = slabs(len(packed), TERMS)
-        return np.asarray(sum((basis[:, p] * packed[p]) @ basis[:, p].T for p in parts))
 
     def moments(self, weights: Floats) -> Floats:
         """cells × x terms × y terms."""
@@ -178,11 +168,15 @@ class Cells:
             matrix = matrices if matrices.ndim == 2 else matrices[self.cell_of_pack[part]]
             half = matrix @ right[part].swapaxes(1, 2)
             np.einsum("ktr,ktr->kr", left[part].swapaxes(1, 2), half, out=values[part])
-        return self.unpack(values)
+        return values.take(self._slot)
 
     def evaluate(self, coefficients: Floats) -> Floats:
         """Each cell's polynomial at its rows. With one y term, it is a polynomial in x alone."""
         return self.forms(self.x_basis, coefficients, self.y_basis[..., : coefficients.shape[2]])
+
+    def column_totals(self, sites: Sites, coefficients: Floats) -> Floats:
+        """At each row, the sum over all y of the polynomials of the sites in its column."""
+        return self.evaluate(sites.column_sums(coefficients[..., :1])[self.sites.column])
 
 
 @cache
@@ -219,13 +213,6 @@ def move(blocks: Floats, sources: Ints, matrices: Floats) -> Floats:
         stacked = _gather(blocks, sources[part]).reshape(-1, side_by_side.shape[1], blocks.shape[2])
         np.matmul(side_by_side, stacked, out=moved[part])
     return moved
-
-
-def move_by_each(blocks: Floats, sources: Ints, sets: list[Floats]) -> Iterator[Floats]:
-    """`move` by each set of matrices in turn. Several share one gathering of the blocks."""
-    for part in slabs(len(sets), len(sources) * TERMS):
-        moved = move(blocks, sources, np.concatenate(sets[part], axis=1))
-        yield from np.split(moved, len(sets[part]), axis=1)
 
 
 def correlate(left: Floats, right: Floats, neighbours: Ints) -> Floats:

@@ -67,11 +67,12 @@ class Neighbours:
             return
         points, kernel = self.points, self.kernels[0]
         radius = kernel.reach_from(1, self._near_distance(rows, h))
-        first, size = _window(points.x, points.x[rows], radius * h[0])
+        first, last = within_reach(points.x[rows], points.x, radius * h[0])
+        size = last - first
         if len(h) == len(self.kernels):
-            y_first, y_size = _window(self._sorted_y, points.y[rows], radius * h[-1])
-            first = np.where(y_size < size, y_first + len(points), first)
-            size = np.minimum(size, y_size)
+            y_first, y_last = within_reach(points.y[rows], self._sorted_y, radius * h[-1])
+            first = np.where(y_last - y_first < size, y_first + len(points), first)
+            size = np.minimum(size, y_last - y_first)
         cuts = np.flatnonzero(np.diff(np.cumsum(size) // _MAX_PAIRS)) + 1
         for part in np.split(np.arange(len(rows)), cuts):
             owner = np.repeat(np.arange(len(part)), size[part])
@@ -92,8 +93,3 @@ class Neighbours:
         columns = zip(points.values.T, h, strict=False)
         d2 = sum(((column[targets] - column[probes]) / width) ** 2 for column, width in columns)
         return np.asarray(np.where(points.shares(targets, probes), d2, np.inf).min(axis=1) ** 0.5)
-
-
-def _window(ordered: Floats, centres: Floats, reach: Floats) -> tuple[Ints, Ints]:
-    first, last = within_reach(centres, ordered, reach)
-    return first, last - first
