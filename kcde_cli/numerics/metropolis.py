@@ -1,4 +1,8 @@
-"""Random-walk Metropolis–Hastings on positive variables, section 2.2.4."""
+"""Random-walk Metropolis–Hastings on positive variables, section 2.2.4.
+
+`split_rhat` and `effective_size` tell whether chains have mixed, from one variable's draws as
+chains × steps.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -60,3 +64,30 @@ def run_chain(
             gain = 1 / target_acceptance if accept else -1 / (1 - target_acceptance)
             gamma += gamma * gain / (k - k // _WIDE_EVERY + _FIRST_K)
     return np.array(draws), float(np.mean(outcomes))
+
+
+def _halves(draws: Floats) -> tuple[Floats, float, float]:
+    """Half-chains, the variance within them, and the overestimate that adds the one between."""
+    steps = draws.shape[1] // 2
+    halves = np.concatenate([draws[:, :steps], draws[:, -steps:]])
+    within = halves.var(axis=1, ddof=1).mean()
+    return halves, within, within * (steps - 1) / steps + halves.mean(axis=1).var(ddof=1)
+
+
+def split_rhat(draws: Floats) -> float:
+    """Gelman and Rubin's ratio on half-chains; infinite if one of them never moved."""
+    halves, within, total = _halves(draws)
+    return float(np.sqrt(total / within)) if np.ptp(halves, axis=1).all() else np.inf
+
+
+def effective_size(draws: Floats) -> float:
+    """Draws ÷ autocorrelation time, by Geyer's initial monotone sequence; 1 for a stuck chain."""
+    halves, within, total = _halves(draws)
+    if not np.ptp(halves, axis=1).all():
+        return 1.0
+    steps = halves.shape[1]
+    spectrum = np.fft.rfft(halves - halves.mean(axis=1, keepdims=True), 2 * steps)
+    covariance = np.fft.irfft(np.abs(spectrum) ** 2)[:, : steps // 2 * 2].mean(axis=0) / steps
+    pairs = (1 - (within - covariance) / total).reshape(-1, 2).sum(axis=1)
+    time = 2 * np.minimum.accumulate(pairs).clip(min=0).sum() - 1
+    return float(halves.size / max(time, 1.0))

@@ -31,16 +31,12 @@ class DensityTable:
     axes: list[Floats]
     density: Floats
 
-    def marginal(self, axis: int) -> tuple[Floats, Floats]:
-        """The nodes of one variable, and its normalised density there."""
-        density = self.density
-        if density.ndim == 2:
-            density = np.asarray(np.trapezoid(density, self.axes[1 - axis], axis=1 - axis))
-        return self.axes[axis], density / np.trapezoid(density, self.axes[axis])
-
     def summary(self, axis: int) -> tuple[float, float, Floats]:
         """One variable's mean, standard deviation and central 95% interval."""
-        nodes, density = self.marginal(axis)
+        nodes, density = self.axes[axis], self.density
+        if density.ndim == 2:
+            density = np.asarray(np.trapezoid(density, self.axes[1 - axis], axis=1 - axis))
+        density = density / np.trapezoid(density, nodes)
         mean = np.trapezoid(nodes * density, nodes)
         sd = np.sqrt(np.trapezoid((nodes - mean) ** 2 * density, nodes))
         cdf = np.append(0, np.cumsum(np.diff(nodes) * (density[1:] + density[:-1]) / 2))

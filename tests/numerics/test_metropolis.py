@@ -3,8 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from kcde_cli.numerics.convergence import effective_size, split_rhat
-from kcde_cli.numerics.metropolis import run_chain, truncated_normal
+from kcde_cli.numerics.metropolis import effective_size, run_chain, split_rhat, truncated_normal
 
 
 def standard_errors_from_gamma_mean(propose):

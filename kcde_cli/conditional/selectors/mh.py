@@ -10,8 +10,7 @@ from kcde_cli.conditional.outliers import outlier_notes
 from kcde_cli.conditional.selectors.bayes import BayesianSelector
 from kcde_cli.data.sample import Sample
 from kcde_cli.kernels.continuous import ConditionalKernel
-from kcde_cli.numerics.convergence import effective_size, split_rhat
-from kcde_cli.numerics.metropolis import run_chain
+from kcde_cli.numerics.metropolis import effective_size, run_chain, split_rhat
 from kcde_cli.numerics.tabulation import DensityTable
 from kcde_cli.selection import Chain, Posterior, Selection
 
