@@ -55,27 +55,18 @@ def quantile(margin: Estimate, p: Floats) -> Ints:
 
 def modes(estimate: Estimate, ordered: Sequence[bool]) -> Ints:
     """Cells that no neighbour exceeds. A count's neighbours are ±1; a level's are all others."""
+    from scipy.ndimage import maximum_filter, minimum_filter
+
     estimate = estimate.trimmed()
     values = estimate.grid()
-    highest, lowest = _around(values, ordered), -_around(-values, ordered)
+    window = np.where(ordered, 3, 2 * np.array(values.shape))
+    highest, lowest = maximum_filter(values, window), minimum_filter(values, window)
     # A flat stretch of tail is no mode, though no neighbour exceeds it.
     peaks = (values >= highest) & ((values > lowest * (1 + 1e-9)) | (values == values.max()))
     found = np.array(np.nonzero(peaks & (values >= LOWEST_MODE * values.max())))
     found = found[:, np.argsort(-values[tuple(found)], kind="stable")]
     pairs = zip(estimate.supports, found, strict=True)
     return np.array([s.starts[runs] + (s.widths[runs] - 1) // 2 for s, runs in pairs])
-
-
-def _around(values: Floats, ordered: Sequence[bool]) -> Floats:
-    """The greatest value among each cell and its neighbours."""
-    for j, counts in enumerate(ordered):
-        if counts:
-            runs = np.arange(values.shape[j])
-            below, above = (values.take(runs + step, j, mode="clip") for step in (-1, 1))
-            values = np.maximum(values, np.maximum(below, above))
-        else:
-            values = values.max(j, keepdims=True)
-    return values
 
 
 def highest(estimate: Estimate, share: float) -> Ints:

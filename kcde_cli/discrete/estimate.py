@@ -84,15 +84,12 @@ class Estimate:
             masses = self.marginal([j]).grid() * support.widths
             kept.append(np.flatnonzero(masses > _FAR_TAIL * masses.sum()))
         pairs = zip(self.supports, kept, strict=True)
-        return Estimate(
-            [Support(s.starts[runs], s.widths[runs]) for s, runs in pairs],
-            [
-                ProductSum(
-                    term.table, [m[runs] for m, runs in zip(term.matrices, kept, strict=True)]
-                )
-                for term in self.terms
-            ],
-        )
+        supports = [Support(s.starts[runs], s.widths[runs]) for s, runs in pairs]
+        terms = [
+            ProductSum(term.table, [m[runs] for m, runs in zip(term.matrices, kept, strict=True)])
+            for term in self.terms
+        ]
+        return Estimate(supports, terms)
 
     def expect(self, totals: Sequence[Floats | Ints]) -> Floats:
         """Σₓ f̂(x) Πⱼ gⱼ(xⱼ), for P sets of functions gⱼ, each given by its totals: P × runs."""

@@ -14,7 +14,7 @@ from kcde_cli.data.variable import MAX_COUNT
 from kcde_cli.discrete import cells
 from kcde_cli.discrete.data import Counts
 from kcde_cli.discrete.estimate import Estimate
-from kcde_cli.discrete.local import LocalEstimate
+from kcde_cli.discrete.selectors.local_bayes import LocalEstimate
 from kcde_cli.discrete.table import CellTable
 from kcde_cli.errors import InputError, unknown_name
 from kcde_cli.kernels.discrete import DiscreteKernel

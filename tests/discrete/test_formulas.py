@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 from kcde_cli import Binomial, DirDU, DiscreteKernel, DiscreteLSCV, InputError, LocalBayes, fit_pmf
-from kcde_cli.discrete import local
+from kcde_cli.discrete.selectors import local_bayes
 from tests.discrete import literal
 
 KERNELS = {"binomial": Binomial(), "dirdu": DirDU(levels="range")}
@@ -109,7 +109,7 @@ def test_local_bayes_by_neighbourhoods_is_literal_and_has_mass_one():
 def test_local_bayes_from_a_sample_of_cells_agrees_with_all_of_them(monkeypatch):
     rows = np.random.default_rng(1).poisson(2, (100, 3))
     exact = fit_pmf(rows, selector="local-bayes")
-    monkeypatch.setattr(local, "MAX_CELLS", 150)
+    monkeypatch.setattr(local_bayes, "MAX_CELLS", 150)
     sampled = fit_pmf(rows, selector="local-bayes")
     assert not exact.notes and "random sample" in sampled.notes[0]
     error = float(re.search(r"± (.+?)\)", sampled.notes[0])[1])
