@@ -7,11 +7,12 @@ from kcde_cli.report.canvas import DARK, INK, label_log_axis, short
 from kcde_cli.selection import Chain, CriterionGrid
 
 _MOST_DRAWS = 3000
-_CHOSEN = {"marker": "X", "color": "white", "mec": "black", "ms": 8, "mew": 0.9, "ls": ""}
 
 
-def _titles(names: tuple[str, str]) -> list[str]:
-    return [f"{h} ({short(name, 24, 1)})" for h, name in zip("ab", names, strict=True)]
+def _mark_choice(axes: Axes, bandwidth: tuple[float, float], names: tuple[str, str]) -> None:
+    """Name the axes a and b, and put a cross on the chosen pair."""
+    axes.plot(*bandwidth, "X", color="white", mec="black", ms=8, mew=0.9, clip_on=False)
+    axes.set(xlabel=f"a ({short(names[0], 24, 1)})", ylabel=f"b ({short(names[1], 24, 1)})")
 
 
 def draw_surface(
@@ -38,9 +39,8 @@ def draw_surface(
             title += ": darker is better\n(hatched: zero likelihood)"
         else:
             title += ": darker is better"
-        axes.plot(*bandwidth, clip_on=False, **_CHOSEN)  # type: ignore[arg-type]
-        a_title, b_title = _titles(names)
-        axes.set(title=title, yscale="log", xlabel=a_title, ylabel=b_title)
+        _mark_choice(axes, bandwidth, names)
+        axes.set(title=title, yscale="log")
         label_log_axis(axes, "y")
     label_log_axis(axes, "x")
 
@@ -74,8 +74,6 @@ def draw_chain(
     else:
         thinned = kept[:: 1 + len(kept) // _MOST_DRAWS]
         posterior_axes.plot(*thinned.T, "o", color=INK, ms=2, mew=0, alpha=0.3)
-        posterior_axes.plot(*bandwidth, clip_on=False, **_CHOSEN)  # type: ignore[arg-type]
-        a_title, b_title = _titles(names)
-        posterior_axes.set(xlabel=a_title, ylabel=b_title)
+        _mark_choice(posterior_axes, bandwidth, names)
     posterior_axes.locator_params(axis="x", nbins=5)
     posterior_axes.set_title("Posterior and its mean")
