@@ -37,11 +37,6 @@ class Window:
     def axes(self) -> list[Floats]:
         return [self._from_unit(chebpts2(n)[:, None])[:, i] for i, n in enumerate(self.sizes)]
 
-    def doubled(self, axis: int) -> "Window":
-        """With a new node between every two on one axis."""
-        sizes = tuple(2 * n - 1 if i == axis else n for i, n in enumerate(self.sizes))
-        return Window(self.low, self.high, sizes)
-
     def interpolate(self, values: Floats, axes: Sequence[Floats]) -> Floats:
         """From values at the nodes to values on the product of `axes`."""
         ends = zip(axes, self.low, self.high, strict=True)

@@ -97,7 +97,8 @@ def _resolved(energy: Loss, window: Window) -> tuple[Window, Floats]:
         if sum(doubts) < _TOLERANCE:
             return window, values
         axis = int(np.argmax(doubts))
-        window = window.doubled(axis)
+        finer = tuple(2 * n - 1 if i == axis else n for i, n in enumerate(window.sizes))
+        window = Window(window.low, window.high, finer)  # a new node between every two
         new = [nodes[1::2] if i == axis else nodes for i, nodes in enumerate(window.axes())]
         values = np.insert(values, np.arange(1, values.shape[axis]), energy(new), axis)
 

@@ -1,7 +1,5 @@
 """Random streams, hashed from names, so that no cell's numbers depend on any other cell."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from kcde_cli.arrays import Rows
@@ -13,7 +11,9 @@ MAX_SEED = 2**64 - 1
 
 def stream(seed: int, replication: int, *names: str | int) -> np.random.Generator:
     """The generator that these names have in this replication."""
-    sequence = np.random.SeedSequence(seed, spawn_key=(*_words(names), replication))
+    # Always four 32-bit words: keys of varying length could run into one another.
+    words = np.frombuffer(bytes.fromhex(digest(*names)), "<u4").tolist()
+    sequence = np.random.SeedSequence(seed, spawn_key=(*words, replication))
     return np.random.Generator(np.random.PCG64(sequence))
 
 
@@ -24,9 +24,3 @@ def draw_sample(model: Model, n: int, seed: int, replication: int) -> Rows:
     sharpens a comparison between them.
     """
     return model.sample(n, stream(seed, replication, "sample", model.name, n))
-
-
-@lru_cache(maxsize=256)
-def _words(names: tuple[str | int, ...]) -> tuple[int, ...]:
-    """Always four 32-bit words: keys of varying length could run into one another."""
-    return tuple(np.frombuffer(bytes.fromhex(digest(*names)), "<u4").tolist())
