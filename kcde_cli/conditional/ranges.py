@@ -7,7 +7,7 @@ import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.kernels.continuous import ConditionalKernel
-from kcde_cli.numerics.search import Box
+from kcde_cli.numerics.search import Limits
 
 _UNDER_GAP = 0.02  # of the median gap between values: a narrower kernel changes nothing more
 _MOST_KERNELS = 40_000  # side by side across the data; narrower ones would only cost memory
@@ -19,8 +19,8 @@ _FLAT_NODES = 5  # are enough from the likely part up to there
 class Ranges:
     """The hard bounds on the log bandwidths, and the part of them where optima usually lie."""
 
-    bounds: Box
-    likely: Box
+    bounds: Limits
+    likely: Limits
 
     @staticmethod
     def of(
@@ -39,7 +39,7 @@ class Ranges:
         if common:  # that bandwidth is also b, so it keeps b's floor
             ends = np.array([[ends[-1, 0], ends[:, 1].min(), *ends[:, 2:].max(axis=0)]])
         lowest, low, high, highest = np.maximum.accumulate(ends, axis=1).T
-        return Ranges(Box(lowest, highest), Box(low, high))
+        return Ranges(Limits(lowest, highest), Limits(low, high))
 
     def everywhere(self, variables: list[int], steps: Floats) -> list[Floats]:
         """Nodes `steps` apart on the likely part, and a few more up to the upper bounds."""

@@ -36,28 +36,28 @@ _SLOPE_STEP = 1e-4  # for derivatives by differences
 
 
 @dataclass(frozen=True)
-class Box:
+class Limits:
     """A range for each variable."""
 
     low: Floats
     high: Floats
 
     def clip(self, point: Floats) -> Floats:
-        """The nearest point in the box."""
+        """The nearest point within the limits."""
         return np.clip(point, self.low, self.high)
 
-    def select(self, variables: list[int]) -> "Box":
+    def select(self, variables: list[int]) -> "Limits":
         """The ranges of some of the variables."""
-        return Box(self.low[variables], self.high[variables])
+        return Limits(self.low[variables], self.high[variables])
 
     def axes(self, steps: Floats) -> list[Floats]:
         """Even nodes from end to end, about `steps` apart."""
         ends = zip(self.low, self.high, steps, strict=True)
         return [np.linspace(low, high, round((high - low) / step) + 1) for low, high, step in ends]
 
-    def around(self, centre: Floats, half: float | Floats) -> "Box":
-        """The part of the box within `half` of a point."""
-        return Box(self.clip(centre - half), self.clip(centre + half))
+    def around(self, centre: Floats, half: float | Floats) -> "Limits":
+        """The part of the ranges within `half` of a point."""
+        return Limits(self.clip(centre - half), self.clip(centre + half))
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Problem:
 
     loss: Loss
     sketch: Loss
-    bounds: Box
+    bounds: Limits
     relative: bool = True
     zoom_nodes: int | None = None
     tolerance: float = 2e-5

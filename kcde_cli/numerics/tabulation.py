@@ -13,7 +13,7 @@ import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.numerics.chebyshev import Window
-from kcde_cli.numerics.search import Box, Loss
+from kcde_cli.numerics.search import Limits, Loss
 
 _DEPTH = 12.0  # the table ends where the log-density is this far under its peak
 _TOLERANCE = 0.015  # share of the mass that the interpolant's highest degree may move
@@ -64,7 +64,7 @@ class DensityTable:
 
 
 def tabulate(
-    energy: Loss, start: Floats, half: Floats, bounds: Box, nodes: int | None
+    energy: Loss, start: Floats, half: Floats, bounds: Limits, nodes: int | None
 ) -> DensityTable:
     """Tabulate the density of one or two positive variables.
 
@@ -112,7 +112,7 @@ def _doubt(window: Window, values: Floats, axis: int) -> float:
 
 
 def _enclose(
-    energy: Loss, start: Floats, half: Floats, bounds: Box
+    energy: Loss, start: Floats, half: Floats, bounds: Limits
 ) -> tuple[Floats, Floats, list[Floats], Floats]:
     """Grow and trim a grid until it holds the mass. Gives the ends of the mass, and the grid."""
     low, high = bounds.clip(start - half), bounds.clip(start + half)

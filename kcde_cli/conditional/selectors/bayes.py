@@ -14,7 +14,7 @@ from kcde_cli.conditional.selectors.base import Common, ConditionalSelector
 from kcde_cli.conditional.tuning import Tuning
 from kcde_cli.data.sample import Sample
 from kcde_cli.kernels.continuous import ConditionalKernel
-from kcde_cli.numerics.search import Box
+from kcde_cli.numerics.search import Limits
 from kcde_cli.numerics.tabulation import DensityTable, tabulate
 from kcde_cli.selection import Posterior, Selection
 
@@ -64,7 +64,7 @@ class BayesianSelector(ConditionalSelector):
 
         has_floor = (tuning.points.floors[-d:] > 0) | (n > _FEW_ROWS)
         low = np.where(has_floor, bounds.low, bounds.low - _FURTHER_DOWN)
-        bounds = Box(low, np.maximum(bounds.high, prior.log_limit))
+        bounds = Limits(low, np.maximum(bounds.high, prior.log_limit))
         scanned = tuning.landscape
         nodes = np.stack(np.meshgrid(*scanned.axes, indexing="ij"), axis=-1).reshape(-1, d)
         start = nodes[np.argmin(n * scanned.values.ravel() - prior.log_density(nodes))]
