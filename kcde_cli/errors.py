@@ -1,7 +1,14 @@
-"""The error for input that the user can mend, and the warning about an estimate."""
+"""The error for bad input, the warning about an estimate, and the wording of their advice."""
 
+import os
+import re
+import shlex
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_BARE_WORD = re.compile(r"[\w./:=+-]+")  # needs no quotes in any shell
+# Inside double quotes, one of cmd.exe, PowerShell and a POSIX shell still acts on these.
+_UNQUOTABLE = re.compile(r'[$`%!"“”„]|\\\\|\\$')
 
 
 class InputError(ValueError):
@@ -26,6 +33,22 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
     if nearest:
         return f"unknown {kind} {name!r}; did you mean {by_folded[nearest[0]]!r}?"
     return f"unknown {kind} {name!r}; the choices are: {', '.join(by_folded.values()) or 'none'}"
+
+
+def is_quotable(word: str) -> bool:
+    """Whether one spelling of the word serves cmd.exe, PowerShell and a POSIX shell."""
+    return not _UNQUOTABLE.search(word)
+
+
+def shell_words(*words: object) -> str:
+    """Words of a command that a message advises, quoted for all three shells where that can be."""
+
+    def quoted(word: str) -> str:
+        if _BARE_WORD.fullmatch(word):
+            return word
+        return f'"{word}"' if is_quotable(word) or os.name == "nt" else shlex.quote(word)
+
+    return " ".join(quoted(str(word)) for word in words)
 
 
 class EstimateWarning(UserWarning):

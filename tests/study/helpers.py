@@ -1,3 +1,5 @@
+import errno
+import os
 import subprocess
 import sys
 import time
@@ -5,11 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
+import pytest
 import yaml
 
 PROBES = Path(__file__).with_name("probes.py")
 ROOT = Path(__file__).parents[2]
 KCDE = [sys.executable, "-m", "kcde_cli"]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, links or limits")
 
 
 def write_config(path="study.yaml", **changes):
@@ -49,6 +53,22 @@ def result_bytes(folder="results/study"):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def lock_like_windows(monkeypatch, name):
+    """Files of this name cannot be replaced or removed, as when Excel has them open."""
+
+    def guarded(act):
+        def call(*paths, **options):
+            if name in [Path(path).name for path in paths]:
+                raise PermissionError(errno.EACCES, "Access is denied")
+            return act(*paths, **options)
+
+        return call
+
+    monkeypatch.setattr(os, "replace", guarded(os.replace))
+    monkeypatch.setattr(os, "unlink", guarded(os.unlink))
+    monkeypatch.setattr("kcde_cli.writing._PAUSES", (0,))
 
 
 def wait_until(condition, seconds=90):
