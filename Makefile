@@ -1,5 +1,10 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= py
+BIN := .venv/Scripts
+else
 PYTHON ?= python3
 BIN := .venv/bin
+endif
 PRINTED := table31 table32 model36 table1 table2 selectors-quick
 
 .PHONY: reproduce reference test lint bench

@@ -15,10 +15,15 @@ def digest(*items: object) -> str:
     return hashlib.sha256(json.dumps(items, sort_keys=True).encode()).hexdigest()[:32]
 
 
+def contents_digest(contents: Iterable[bytes]) -> str:
+    """A digest of files' contents, whatever their order. Git may change their line endings."""
+    uniform = (content.replace(b"\r\n", b"\n") for content in contents)
+    return digest(sorted(hashlib.sha256(content).hexdigest() for content in uniform))
+
+
 def files_digest(paths: Iterable[Path]) -> str:
-    """A digest of files' contents, whatever their order and their line endings."""
-    contents = (path.read_bytes().replace(b"\r\n", b"\n") for path in paths if path.is_file())
-    return digest(sorted(hashlib.sha256(content).hexdigest() for content in contents))
+    """The `contents_digest` of those of the paths that are files."""
+    return contents_digest(path.read_bytes() for path in paths if path.is_file())
 
 
 @cache

@@ -19,8 +19,12 @@ _STANDARD_STREAMS = (1, 2)  # the descriptors of standard output and standard er
 _PAUSES = (0.02, 0.1, 0.4)  # seconds; on Windows, a virus scanner holds a new file for a moment
 
 
+class WriteError(InputError):
+    """A file could not be written. What it held before is kept."""
+
+
 def write_whole(path: Path, content: bytes) -> None:
-    """Write a file, or leave it as it was and raise an InputError that names it.
+    """Write a file, or leave it as it was and raise a WriteError that names it.
 
     A symbolic link is followed, an existing file keeps its permissions, and a read-only one is
     refused. A device or a pipe, such as /dev/stdout, cannot be replaced and is written directly.
@@ -112,4 +116,4 @@ def _explained(path: Path) -> Iterator[None]:
         # Windows reports a lock as a lack of permission, on a file that is not read-only.
         if isinstance(error, PermissionError) and os.access(path, os.W_OK):
             reason += ". If another program has it open, close the file and try again"
-        raise InputError(f"cannot write {path}: {reason}.") from None
+        raise WriteError(f"cannot write {path}: {reason}.") from None

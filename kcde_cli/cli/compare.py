@@ -10,6 +10,7 @@ from kcde_cli.results.folder import COMPARISON, as_csv
 from kcde_cli.results.printed_tables import read_printed
 from kcde_cli.results.reading import NoResults, find_studies, read_manifest, read_results
 from kcde_cli.study.comparison import COLUMNS, compare_times, compare_values
+from kcde_cli.writing import write_whole
 
 
 @click.command()
@@ -27,15 +28,21 @@ def compare(folders: tuple[Path, ...]) -> None:
       kcde compare results/table31
     """
     outcomes: list[tuple[str, bool]] = []
+    tables: list[str] = []
+    skipped = []
     for given in folders or [Path("results")]:
         for folder in find_studies(given):
             try:
                 if name := read_manifest(folder).config.printed:
-                    outcomes.append(_compare(folder, name))
+                    outcomes.append(_compare(folder, name, tables))
                 else:
-                    click.echo(f"Skipped {folder}: its config names no printed table.", err=True)
+                    skipped.append(folder)
             except NoResults as error:
                 outcomes.append((str(error), False))
+    for folder in skipped:  # printing comes last, so that a closed pipe costs no file
+        click.echo(f"Skipped {folder}: its config names no printed table.", err=True)
+    for table in tables:
+        click.echo(table)
     if not outcomes:
         raise click.ClickException("no results of a printed table. Try `kcde run table31` first.")
     for line, passed in outcomes:
@@ -44,13 +51,14 @@ def compare(folders: tuple[Path, ...]) -> None:
         raise SystemExit(1)
 
 
-def _compare(folder: Path, name: str) -> tuple[str, bool]:
+def _compare(folder: Path, name: str, tables: list[str]) -> tuple[str, bool]:
+    """Write comparison.csv and add to `tables`. Return the tally, and whether all passed."""
     results, printed = read_results(folder), read_printed(name)
     values, times = compare_values(results, printed), compare_times(results, printed)
     if len(values):
-        click.echo(as_text(verdict_table(values, printed)))
+        tables.append(as_text(verdict_table(values, printed)))
     if len(times):
-        click.echo(as_text(time_table(times, printed)))
-    (folder / COMPARISON).write_bytes(as_csv(values[COLUMNS]))
+        tables.append(as_text(time_table(times, printed)))
+    write_whole(folder / COMPARISON, as_csv(values[COLUMNS]))
     passed = values["passed"].all() and times["ours"].notna().all()
     return f"{folder}: {tally(values, times)}", bool(passed)

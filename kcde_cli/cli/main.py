@@ -1,6 +1,8 @@
 """The `kcde` command: its subcommands, its help and its exit statuses."""
 
+import errno
 import io
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -49,6 +51,13 @@ def _signals_as_interrupts() -> Iterator[None]:
             signal.signal(number, handler)
 
 
+def _is_closed_pipe(error: Exception) -> bool:
+    """Windows reports a write to a closed pipe as an invalid argument, with no file's name."""
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None
+    return isinstance(error, BrokenPipeError)
+
+
 class Commands(click.Group):
     """Loads a command when it is called, and turns what stops it into an exit status."""
 
@@ -69,19 +78,27 @@ class Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
 
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # On Windows, click would expand *, ? and [...] even in quotes: data[1].csv to data1.csv.
+        options.setdefault("windows_expand_args", False)
+        return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         from kcde_cli.errors import InputError
 
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            # Windows gives a file or a pipe a code page with no ≠ or Greek letters.
-            encoding = None if sys.stdout.isatty() else "utf-8"
-            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+        # kcde draws only into files, and a notebook passes on a back end that may be absent here.
+        os.environ["MPLBACKEND"] = "agg"
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                # Windows gives a file or a pipe a code page with no ≠ or Greek letters.
+                encoding = None if stream.isatty() else "utf-8"
+                stream.reconfigure(encoding=encoding, errors="backslashreplace")
         try:
             with _signals_as_interrupts():
                 return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click ends quietly when the reader has gone, as in `kcde sample ... | head`
         except (InputError, OSError) as error:
+            if _is_closed_pipe(error):  # as in `kcde sample ... | head`; click then ends quietly
+                raise BrokenPipeError(errno.EPIPE, "the reader has gone") from None
             click.echo(f"Error: {error}", err=True)
             ctx.exit(BAD_INPUT)
         except KeyboardInterrupt as interrupt:
@@ -96,7 +113,8 @@ def main() -> None:
 
     \b
     Examples:
-      kcde run table31 && kcde compare     reproduce a printed table
+      kcde run table31                     reproduce a printed table
+      kcde compare                         judge it against the print
       kcde run my-study.yaml --jobs 4      run a study of your own
       kcde report results/table31          its figures and LaTeX tables
       kcde fit data.csv --x waiting --y duration

@@ -35,31 +35,33 @@ def report(folders: tuple[Path, ...], kinds: tuple[str, ...]) -> None:
       kcde report results/table31
       kcde report results --format svg
     """
-    for given in folders:
-        for folder in find_studies(given):
-            with claimed(folder, read_manifest(folder)):
-                files = _report_files(folder, kinds)
-                write_report(folder, files)
-            click.echo(f"{folder}: {' '.join(files)}")
+    written, notes = [], set[str]()
+    try:
+        for given in folders:
+            for folder in find_studies(given):
+                with claimed(folder, read_manifest(folder)):
+                    files = _report_files(folder, kinds, notes)
+                    write_report(folder, files)
+                written.append(f"{folder}: {' '.join(files)}\n")
+    finally:  # printing comes last, so that a closed pipe costs no file
+        click.echo("".join(f"Note: {note}\n" for note in sorted(notes)), nl=False, err=True)
+        click.echo("".join(written), nl=False)
 
 
-def _report_files(folder: Path, kinds: tuple[str, ...]) -> dict[str, bytes]:
+def _report_files(folder: Path, kinds: tuple[str, ...], notes: set[str]) -> dict[str, bytes]:
+    """The content of each file of the report. What the user should know is added to `notes`."""
     results = read_results(folder)
     source = results.manifest.config.printed
     printed = read_printed(source) if source else None
     rates = fitted_rates(results)
-    files = {
-        "tables.tex": tables.latex_tables(results).encode(),
-        "tables.md": tables.markdown_tables(results).encode(),
-    }
+    latex, remarks = tables.latex_tables(results)
+    notes.update(remarks)
+    files = {"tables.tex": latex.encode(), "tables.md": tables.markdown_tables(results).encode()}
     if len(rates):
         files["rates.csv"] = as_csv(rates)
-    notes: set[str] = set()
     with styled():
         for name, figure in study_figures(results, printed, rates):
             for kind in kinds:
                 files[f"figure-{name}.{kind}"], remarks = render(figure, kind)
                 notes.update(remarks)
-    for note in sorted(notes):
-        click.echo(f"Note: {note}", err=True)
     return files

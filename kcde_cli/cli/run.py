@@ -1,12 +1,15 @@
 """`kcde run`."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
 from kcde_cli.study.run import open_workers
 from kcde_cli.study.workers import ONE_THREAD, WorkerError
+from kcde_cli.writing import WriteError
 
 
 @click.command()
@@ -43,22 +46,32 @@ def run(
       kcde run my-study.yaml --scheduler tcp://127.0.0.1:8786
     """
     os.environ.update(ONE_THREAD)  # this process does no algebra, and idle BLAS threads spin
-    resume = f"Finished work is saved; run it again{' without --fresh' if fresh else ''} to resume."
-    failed = False
-    with open_workers(jobs, scheduler) as workers:
-        from kcde_cli.study.planned import planned  # here, so that the workers start meanwhile
+    done = []
+    try:
+        with open_workers(jobs, scheduler) as workers:
+            from kcde_cli.study.planned import planned  # here, so that the workers start meanwhile
 
-        with planned(configs, out, m, seed) as studies:
-            try:
-                for index, study in enumerate(studies):
-                    results = study.run(workers, fresh)
-                    click.echo(("\n" if index else "") + study.table, nl=False)
-                    click.echo("\n".join(study.notes), err=True)
-                    failed |= not results.failures.empty
-            except KeyboardInterrupt as interrupt:
-                interrupt.add_note(resume)
-                raise
-            except WorkerError as error:
-                raise click.ClickException(f"{error}. {resume}") from None
-    if failed:
+            with planned(configs, out, m, seed) as studies, _resumable(fresh):
+                for study in studies:
+                    done.append((study, study.run(workers, fresh).failures.empty))
+    finally:  # printing comes last, so that a closed pipe costs no study
+        for index, (study, _) in enumerate(done):
+            click.echo(("\n" if index else "") + study.table, nl=False)
+            click.echo("\n".join(study.notes), err=True)
+    if not all(is_sound for _, is_sound in done):
         raise SystemExit(1)
+
+
+@contextmanager
+def _resumable(fresh: bool) -> Iterator[None]:
+    """Add to whatever stops a run that its work is saved."""
+    resume = f"Finished work is saved; run it again{' without --fresh' if fresh else ''} to resume."
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(resume)
+        raise
+    except WriteError as error:
+        raise WriteError(f"{error} {resume}") from None
+    except WorkerError as error:
+        raise click.ClickException(f"{error}. {resume}") from None

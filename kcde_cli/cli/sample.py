@@ -29,7 +29,10 @@ from kcde_cli.study.seeds import MAX_SEED, draw_sample
     show_default=True,
     help="Which of a study's samples to write.",
 )
-@click.option("--config", help="Take MODEL as a label in this config, with its options.")
+@click.option(
+    "--config",
+    help='Take MODEL from this config, with its options: by its label, or as "#2" for the second.',
+)
 def sample(model: str, n: int, seed: int | None, replication: int, config: str | None) -> None:
     """Write a sample from a model as CSV.
 
@@ -51,10 +54,11 @@ def sample(model: str, n: int, seed: int | None, replication: int, config: str |
 
         design = read_config(find_config(config), seed=seed)
         models, seed = {entry.label: entry.part for entry in design.models}, design.seed
-    if model not in models:
+    by_place = {f"#{place}": part for place, part in enumerate(models.values(), 1) if config}
+    if (chosen := (by_place | models).get(model)) is None:
         raise InputError(unknown_name("model", model, models))
-    rows = draw_sample(models[model], n, seed, replication)
+    rows = draw_sample(chosen, n, seed, replication)
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(models[model].columns)
+    writer.writerow(chosen.columns)
     writer.writerows(rows.tolist())
     sys.stdout.flush()  # here, where a closed pipe is still handled

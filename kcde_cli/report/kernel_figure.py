@@ -1,13 +1,18 @@
 """Figure 1.1 of the thesis, the kernels: `python -m kcde_cli.report.kernel_figure FILE`."""
 
+import os
 import sys
 from pathlib import Path
+
+if __name__ == "__main__":
+    os.environ["MPLBACKEND"] = "agg"  # before matplotlib reads it, as the kcde command does
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from kcde_cli.conditional.registry import KERNELS
 from kcde_cli.report.canvas import INK, LIGHT, WIDTH, render, styled
+from kcde_cli.writing import write_whole
 
 
 def kernel_figure() -> Figure:
@@ -29,4 +34,4 @@ def kernel_figure() -> Figure:
 if __name__ == "__main__":
     path = Path(sys.argv[1])
     with styled():
-        path.write_bytes(render(kernel_figure(), path.suffix[1:])[0])
+        write_whole(path, render(kernel_figure(), path.suffix[1:])[0])

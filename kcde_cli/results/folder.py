@@ -10,12 +10,13 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from kcde_cli.errors import InputError
-from kcde_cli.fingerprint import files_digest
-from kcde_cli.results.reading import MANIFEST, read_manifest
+from kcde_cli.fingerprint import contents_digest, files_digest
+from kcde_cli.results.reading import MANIFEST, WORK, read_manifest
 from kcde_cli.results.records import Manifest, Results
+from kcde_cli.writing import write_together, write_whole
 
-WORK = ".kcde"
 COMPARISON = "comparison.csv"
+_SPARE = f"{WORK}/study.json"  # a copy of the manifest, in case that is lost
 _OUTPUTS = ["replications.csv", "summary.csv", "timings.csv", "table.txt", COMPARISON]
 _ELSEWHERE = "Name another folder with --out, or move that one away."
 
@@ -24,18 +25,30 @@ def check_folder(folder: Path, manifest: Manifest) -> None:
     """Refuse a folder where this study would overwrite what is not its own."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder for results")
-    if not os.path.lexists(folder / MANIFEST):
-        foreign = [name for name in _OUTPUTS if os.path.lexists(folder / name)]
-        if foreign:
+    if not (name := _manifest_name(folder)):
+        if foreign := _outputs(folder):
             raise InputError(f"{folder} has a {foreign[0]} of no known study. {_ELSEWHERE}")
         return
     try:
-        owner = read_manifest(folder)
+        owner = read_manifest(folder, name)
     except InputError as error:
-        raise InputError(f"{error}. {_ELSEWHERE}") from None
+        is_spared = name == MANIFEST and (folder / _SPARE).exists()
+        advice = "If it is damaged, delete it and the run resumes." if is_spared else _ELSEWHERE
+        raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
     if not _is_same_study(folder, owner, manifest) and not owner.config.is_within(manifest.config):
         source = f" (from {os.path.normpath(folder / owner.source)})" if owner.source else ""
         raise InputError(f"{folder} holds another study, {owner.name}{source}. {_ELSEWHERE}")
+
+
+def _manifest_name(folder: Path) -> str | None:
+    """The folder's manifest or, if only that is lost and not the tables, its spare copy."""
+    if os.path.lexists(folder / MANIFEST):
+        return MANIFEST
+    return _SPARE if _outputs(folder) and (folder / _SPARE).exists() else None
+
+
+def _outputs(folder: Path) -> list[str]:
+    return [name for name in _OUTPUTS if os.path.lexists(folder / name)]
 
 
 def _is_same_study(folder: Path, owner: Manifest, new: Manifest) -> bool:
@@ -57,56 +70,54 @@ def claimed(folder: Path, manifest: Manifest) -> Iterator[None]:
         raise InputError(f"another run is using {folder}. Wait for it to end.") from None
     with lock:
         check_folder(folder, manifest)  # again, as a run may have ended here since the first look
-        _stage(folder, ".gitignore", b"*\n")  # results may be committed; saved work need not be
+        write_whole(folder / WORK / ".gitignore", b"*\n")  # results may be committed, not work
         yield
 
 
 def mark_folder(folder: Path, manifest: Manifest) -> None:
     """Mark a claimed folder as this study's, before any work is saved in it."""
-    if not (folder / MANIFEST).exists():
-        _write_manifest(folder, manifest)
+    name = _manifest_name(folder)
+    write_together(_manifest_files(folder, read_manifest(folder, name) if name else manifest))
 
 
 def write_results(folder: Path, results: Results, table: str, recomputed: bool) -> bool:
     """Replace the results, and return whether a report of earlier results had to be removed.
 
-    The manifest says "not complete" meanwhile, so a mix of old and new files is never read.
+    The manifest goes first, with the tables' digests. So if a kill leaves a mix of old and new
+    tables, they are refused.
     """
     contents = {
         "replications.csv": as_csv(results.replications),
         "summary.csv": as_csv(results.summary),
         "timings.csv": as_csv(results.timings),
-        "table.txt": table.encode(),
     }
-    staged = {name: _stage(folder, name, content) for name, content in contents.items()}
-    old, new = read_manifest(folder), results.manifest
-    is_same = not recomputed and (old.config, old.versions) == (new.config, new.versions)
-    stale = [] if is_same else _untouched(folder, old.report)
-    for name in [*stale, COMPARISON]:
-        (folder / name).unlink(missing_ok=True)
-    new = new.model_copy(update={"report": old.report if is_same else {}})
-    _write_manifest(folder, new.model_copy(update={"complete": False}))
-    for name, path in staged.items():
-        path.replace(folder / name)
-    _write_manifest(folder, new)
-    return bool(stale)
+    old = read_manifest(folder)
+    digests = {name: contents_digest([content]) for name, content in contents.items()}
+    new = results.manifest.model_copy(update={"tables": digests})
+    files: dict[Path, bytes | None] = {}
+    report = []
+    if not recomputed and (old.config, old.versions) == (new.config, new.versions):
+        new.report = old.report
+    else:
+        report = _untouched(folder, old.report)
+        files |= {folder / name: None for name in [*report, COMPARISON]}
+    files |= _manifest_files(folder, new) | {folder / "table.txt": table.encode()}
+    write_together(files | {folder / name: content for name, content in contents.items()})
+    return bool(report)
 
 
 def write_report(folder: Path, files: Mapping[str, bytes]) -> None:
     """Put a report's files into a claimed folder, unless one would replace the user's own."""
     manifest = read_manifest(folder)
-    staged = {name: _stage(folder, name, content) for name, content in files.items()}
-    digests = {name: files_digest([path]) for name, path in staged.items()}
+    digests = {name: contents_digest([content]) for name, content in files.items()}
     ours = {*_untouched(folder, manifest.report), *_untouched(folder, digests)}
     if theirs := [name for name in files if name not in ours and os.path.lexists(folder / name)]:
         raise InputError(
             f"{folder / theirs[0]} was edited, or kcde did not write it. Move it away or delete it."
         )
-    for name in files:  # first, so that wherever this stops, the manifest knows each file left
-        (folder / name).unlink(missing_ok=True)
-    _write_manifest(folder, manifest.model_copy(update={"report": manifest.report | digests}))
-    for name, path in staged.items():
-        path.replace(folder / name)
+    manifest.report |= digests
+    report = {folder / name: content for name, content in files.items()}
+    write_together(report | _manifest_files(folder, manifest))
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
@@ -122,19 +133,6 @@ def _untouched(folder: Path, digests: Mapping[str, str]) -> list[str]:
     return [path.name for path in found if files_digest([path]) == digests[path.name]]
 
 
-def _stage(folder: Path, name: str, content: bytes) -> Path:
-    path = folder / WORK / name
-    try:
-        path.write_bytes(content)
-    except OSError as error:
-        path.unlink(missing_ok=True)
-        raise InputError(
-            f"cannot write {folder / name}: {error.strerror}. "
-            "What was saved is kept, and the same command resumes from it."
-        ) from None
-    return path
-
-
-def _write_manifest(folder: Path, manifest: Manifest) -> None:
-    content = manifest.model_dump_json(indent=2) + "\n"
-    _stage(folder, MANIFEST, content.encode()).replace(folder / MANIFEST)
+def _manifest_files(folder: Path, manifest: Manifest) -> dict[Path, bytes]:
+    content = (manifest.model_dump_json(indent=2) + "\n").encode()
+    return {folder / _SPARE: content, folder / MANIFEST: content}

@@ -59,13 +59,14 @@ class Manifest(BaseModel):
 
     format_version: int
     name: str
-    complete: bool  # false until the tables beside it are all written
+    complete: bool  # false until a run has written its tables
     source: str | None  # the config's path from the results folder; None for a shipped one
     family: str
     config: ResolvedConfig
     versions: dict[str, str]
     machine: dict[str, str | int]
     warnings: list[str] = []
+    tables: dict[str, str] = {}  # a CSV file -> digest of its content; kcde 0.1.0 recorded none
     report: dict[str, str] = {}  # a file that `kcde report` wrote here -> digest of its content
 
 

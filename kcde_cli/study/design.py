@@ -12,7 +12,7 @@ from kcde_cli.parts import P
 from kcde_cli.results.records import Key, PartRecord, ResolvedConfig
 from kcde_cli.study.families import Method
 from kcde_cli.study.oracles.base import Oracle, Pooling
-from kcde_cli.study.plugins import Plugin
+from kcde_cli.study.plugins import Plugin, is_plugged_in, origin
 
 PRINTED_TABLES = ("table31", "table32", "model36", "table1", "table2")
 # Limits on a config, so that a typing mistake is refused and does not fill the memory.
@@ -38,7 +38,7 @@ class Entry(Generic[P]):
     @cached_property
     def digest(self) -> str:
         """A digest of its options, and of a plug-in's code through its module's name."""
-        return digest(type(self.part).__module__, self.part.name, self.record.options)
+        return digest(origin(self.part), self.part.name, self.record.options)
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,11 @@ class Cell:
         """A digest of all that its replications depend on. Labels and m are not in it."""
         parts = [entry.digest for entry in (self.model, self.kernel, self.selector)]
         return digest(code_digest(), parts, self.n, self.seed)
+
+    @property
+    def has_plugin(self) -> bool:
+        """Whether a user's code takes part, which may depend on what no digest covers."""
+        return any(is_plugged_in(entry.part) for entry in (self.model, self.kernel, self.selector))
 
     @property
     def pooling(self) -> Pooling | None:

@@ -2,8 +2,6 @@
 
 import os
 import platform
-import shlex
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
@@ -11,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
-from kcde_cli import __version__
-from kcde_cli.errors import InputError
+from kcde_cli import __version__, progress
+from kcde_cli.errors import InputError, is_quotable, shell_words
 from kcde_cli.report.study.tables import text_tables
-from kcde_cli.results.folder import WORK, check_folder, claimed, mark_folder, write_results
+from kcde_cli.results.folder import check_folder, claimed, mark_folder, write_results
+from kcde_cli.results.reading import WORK
 from kcde_cli.results.records import CELL_KEYS, FORMAT_VERSION, TIMING_COLUMNS, Manifest, Results
 from kcde_cli.results.summary import summarise
 from kcde_cli.study.config import shipped
@@ -28,7 +26,6 @@ from kcde_cli.study.workers import Workers
 
 _WARNINGS_OF_A_CELL = 3  # the commonest; a message that holds a number may differ every time
 _SHOWN = 5  # warnings or failures on the screen; the files have them all
-_LOGGED_BAR = {"delay": 10.0, "mininterval": 10.0}  # seconds, so that a log file stays short
 
 
 class Study:
@@ -38,7 +35,7 @@ class Study:
         self, config: str | Path, out: str | Path | None, m: int | None, seed: int | None
     ) -> None:
         path = shipped.find_config(config)
-        self.config = str(config)
+        self.config = Path(config).as_posix()  # Windows takes / too, and no shell acts on it
         self.design = read_config(path, m, seed)
         self.folder = Path("results", path.stem) if out is None else Path(out)
         versions = {"kcde": __version__, "Python": platform.python_version()}
@@ -64,25 +61,19 @@ class Study:
         """Compute what is missing, and write the folder, which the caller has claimed."""
         design = self.design
         mark_folder(self.folder, self.manifest)
+        total = len(design.cells) * design.m
         with (
             closing(WorkStore(self.folder / WORK / "work.sqlite", fresh)) as store,
-            tqdm(
-                desc=self.manifest.name,
-                total=len(design.cells) * design.m,
-                unit=" replications",
-                leave=False,
-                **({} if sys.stderr.isatty() else _LOGGED_BAR),  # type: ignore[call-overload]
-            ) as bar,
+            progress.bar(self.manifest.name, total=total, unit=" replications") as bar,
         ):
             runner = Runner(design, store, workers, bar.update)
             cells = runner.run()
         results = self._assemble(cells)
         self.table = text_tables(results)
-        total = len(results.replications)
         lost_report = write_results(self.folder, results, self.table, runner.reused < total)
         self.notes = self._troubles(results)
         if lost_report:
-            again = shlex.join(["kcde", "report", str(self.folder)])
+            again = shell_words("kcde", "report", self.folder.as_posix())
             self.notes += [f"Removed the earlier results' report; `{again}` writes a new one."]
         reused = f", {runner.reused} of them from saved work" if runner.reused else ""
         self.notes += [f"Wrote {self.folder} ({total} replications{reused})."]
@@ -127,9 +118,11 @@ class Study:
         for row in failures.drop_duplicates("message").head(_SHOWN).itertuples():
             cell = f"{row.model}, {row.kernel}, {row.selector}, n = {row.n}"
             notes.append(f"  {cell}, replication {row.replication}: {row.message}")
-        command = ["kcde", "sample", first.model, "--config", self.config, "-n", first.n]
+        labels = [model.label for model in self.design.models]
+        model = first.model if is_quotable(first.model) else f"#{labels.index(first.model) + 1}"
+        command = ["kcde", "sample", model, "--config", self.config, "-n", first.n]
         command += ["--seed", self.design.seed, "--replication", first.replication]
-        return [*notes, f"To see the first one's sample: {shlex.join(map(str, command))}"]
+        return [*notes, f"To see the first one's sample: {shell_words(*command)}"]
 
 
 @contextmanager
@@ -160,4 +153,5 @@ def _source(config: Path, folder: Path) -> str | None:
     """Where the config is, in a way that survives moving the project."""
     if config.parent == shipped.FOLDER:
         return None
-    return os.path.relpath(config, folder) if config.drive == folder.drive else str(config)
+    path = os.path.relpath(config, folder) if config.drive == folder.drive else config
+    return Path(path).as_posix()

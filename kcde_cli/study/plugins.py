@@ -2,10 +2,11 @@
 
 import ast
 import inspect
+import secrets
 import sys
 import threading
 import traceback
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -34,6 +35,8 @@ class Plugin:
     path: str
     source: bytes
     digest: str  # of its code, without comments, and of the modules that it imports
+    # Each run loads the file anew, even on a dask worker, as it may read data that has changed.
+    run: str = field(default_factory=secrets.token_hex)
 
     @classmethod
     def read(cls, path: Path) -> "Plugin":
@@ -49,7 +52,7 @@ class Plugin:
 
     def load(self) -> ModuleType:
         """Run the source once in this process, as a module in which pickle finds its classes."""
-        name = _PREFIX + self.digest
+        name = f"{_PREFIX}{self.digest}@{self.run}"
         with _loading:
             if name not in sys.modules:
                 module = sys.modules[name] = ModuleType(name)
@@ -83,6 +86,11 @@ class Plugin:
 def is_plugged_in(part: Part) -> bool:
     """Whether a user's file defines this part."""
     return type(part).__module__.startswith(_PREFIX)
+
+
+def origin(part: Part) -> str:
+    """The name of the module that defines a part. A plug-in's changes only with its code."""
+    return type(part).__module__.partition("@")[0]
 
 
 def check_model(model: Model) -> None:

@@ -2,11 +2,12 @@
 
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from kcde_cli.errors import InputError
 from kcde_cli.study.tasks import Outcome
+from kcde_cli.writing import WriteError
 
 # With one user, a write-ahead log needs no shared memory (so it works on a network disk), and
 # keeps the file sound through a power cut without waiting for the disk at every batch.
@@ -29,9 +30,11 @@ class WorkStore:
         if fresh:
             for suffix in ("-wal", "-journal", ""):
                 path.with_name(path.name + suffix).unlink(missing_ok=True)
-        with self._explained():
+        with self._explained(), ExitStack() as on_failure:
             self._database = sqlite3.connect(path)
+            on_failure.callback(self.close)  # Windows cannot remove a file that is open
             self._database.executescript(_SETUP)
+            on_failure.pop_all()
 
     def load(self, key: str, last: int) -> dict[int, Outcome]:
         """The outcomes stored under a key, by replication, up to the last one wanted."""
@@ -49,6 +52,11 @@ class WorkStore:
         with self._explained(), self._database:
             self._database.executemany("INSERT OR REPLACE INTO work VALUES (?, ?, ?, ?, ?)", rows)
 
+    def discard(self, key: str) -> None:
+        """Remove the outcomes stored under a key."""
+        with self._explained(), self._database:
+            self._database.execute("DELETE FROM work WHERE key = ?", (key,))
+
     def close(self) -> None:
         """Release the file."""
         self._database.close()
@@ -58,9 +66,7 @@ class WorkStore:
         try:
             yield
         except sqlite3.OperationalError as error:
-            raise InputError(
-                f"cannot save work in {self._path}: {error}. Is the disk full? "
-                "What was saved is kept, and the same command resumes from it."
-            ) from None
+            reason = f"{error}. Is the disk full?"
+            raise WriteError(f"cannot save work in {self._path}: {reason}") from None
         except sqlite3.DatabaseError as error:
             raise InputError(f"{self._path} is damaged ({error}). --fresh starts again.") from None

@@ -84,21 +84,40 @@ def _attempt(stage: Stage, replication: int) -> Outcome:
     warned: list[str] = []
     token = _warned.set(warned)
     payload, error = b"", ""
-    start = time.thread_time()
+    stopwatch = _stopwatch()
     try:
         if replication == WHOLE_CELL:
             answer = stage.work(cell)
         else:
             rows = draw_sample(model, cell.n, cell.seed, replication)
             rng = stream(cell.seed, replication, "selector", model.name, cell.n, method.name)
-            start = time.thread_time()
+            stopwatch = _stopwatch()
             answer = stage.work(cell, rows, rng)
         payload = json.dumps(answer, default=float).encode()
     except (Exception, SystemExit) as failure:
         error = explain(failure)
     finally:
         _warned.reset(token)
-    return Outcome(payload, time.thread_time() - start, "".join(warned), error)
+    return Outcome(payload, stopwatch(), "".join(warned), error)
+
+
+def _stopwatch() -> Callable[[], float]:
+    """Start timing, and give a function that reads this thread's CPU seconds since then.
+
+    A coarse CPU clock cannot time short work. So this reads the elapsed time, but never more than
+    one tick above the CPU clock's reading.
+    """
+    tick, wall, cpu = _cpu_tick(), time.perf_counter(), time.thread_time()
+    return lambda: min(time.perf_counter() - wall, time.thread_time() - cpu + tick)
+
+
+@cache
+def _cpu_tick() -> float:
+    """The step of the CPU clock: 15.6 ms on Windows, whatever `get_clock_info` says."""
+    start = time.thread_time()
+    while (now := time.thread_time()) == start:
+        pass
+    return now - start
 
 
 @cache

@@ -1,6 +1,7 @@
 """Worker processes on this machine, and what the runner asks of any set of workers."""
 
 import ctypes
+import io
 import os
 import signal
 import sys
@@ -8,9 +9,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 # The number of BLAS threads changes the last bits of a sum, so it is one everywhere.
@@ -24,6 +26,8 @@ ONE_THREAD = dict.fromkeys(
     ],
     "1",
 )
+_MOST_ON_WINDOWS = 60  # workers; it can wait for no more at once
+_WATCH_SECONDS = 0.5  # between a worker's looks at whether the run is alive
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
@@ -45,12 +49,18 @@ def local_workers(jobs: int | None) -> Iterator[Workers]:
     from joblib.externals.loky import ProcessPoolExecutor, cpu_count
 
     count: int = jobs or cpu_count()
+    if sys.platform == "win32":
+        count = min(count, _MOST_ON_WINDOWS)
     executor = ProcessPoolExecutor(
         count, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
     )
     try:
         # The first task starts every process, and they import while the parent reads the config.
-        with _interrupts_held():
+        with (
+            _interrupts_held(),
+            redirect_stdout(sys.stdout or io.StringIO()),  # loky flushes both, even if None
+            redirect_stderr(sys.stderr or io.StringIO()),
+        ):
             executor.submit(int)
         yield Workers(executor.submit, lambda: count)
     finally:
@@ -85,14 +95,25 @@ def _interrupts_held() -> Iterator[None]:
 
 
 def _start_worker(parent: int) -> None:
-    def follow_parent() -> None:  # it cannot stop its workers if it gets SIGKILL
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.name == "posix":  # on Windows a launcher may stand between the two
-        threading.Thread(target=follow_parent, daemon=True).start()
-    os.dup2(2, 1)  # what a plug-in prints must not land among the results
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    # pythonw.exe and IDLE give a worker no standard streams, and loky's fault handler needs one.
+    sys.stderr = sys.stderr or Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115
+    # What a plug-in prints must not land among the results.
+    sys.stdout = sys.stderr
+    with suppress(OSError):
+        os.dup2(2, 1)
     reuse_freed_memory()
     import_module("kcde_cli.study.stages")
+
+
+def _end_with(pid: int) -> None:
+    """End this process once that one has ended. A killed run cannot stop its workers itself."""
+    import psutil
+
+    # Not os.getppid, which on Windows goes on naming a parent that has ended.
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_WATCH_SECONDS)
+    os._exit(1)

@@ -39,7 +39,7 @@ def start():
     started = []
 
     def spawn(*arguments, command=KCDE, **options):
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
         process = subprocess.Popen([*command, *arguments], process_group=0, **pipes | options)
         started.append(process)
         return process

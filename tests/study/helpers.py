@@ -88,5 +88,10 @@ def is_running(process):
 def kcde_process(*arguments, timeout=120, **options):
     """Run the real command to its end."""
     return subprocess.run(
-        [*KCDE, *arguments], capture_output=True, text=True, timeout=timeout, check=False, **options
+        [*KCDE, *arguments],
+        capture_output=True,
+        encoding="utf-8",
+        timeout=timeout,
+        check=False,
+        **options,
     )

@@ -1,13 +1,13 @@
 """A plug-in of cheap methods that tell what the runner did with them, or misbehave on demand."""
 
 import os
-import signal
 import time
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import psutil
 from threadpoolctl import threadpool_info
 
 from kcde_cli.study.oracles.base import Oracle, Pooled, Pooling
@@ -31,19 +31,19 @@ class Probe(Oracle):
         if self.sleep:
             time.sleep(self.sleep)
         if rows[0, 0] <= self.above or (self.cure and Path(self.cure).exists()):
-            return 1.0
+            return SCALE
         if self.fault == "raise":
             raise ArithmeticError("no optimum")
         if self.fault == "exit":
             raise SystemExit(3)
         if self.fault == "kill":
-            os.kill(os.getpid(), signal.SIGKILL)
+            psutil.Process().kill()
         if self.fault == "warn":
             warnings.warn("a rough criterion", stacklevel=1)
         return np.nan if self.fault == "nan" else 1.0
 
     def replicate(self, model, kernel, rows, rng):
-        ise = self.visit(rows) * SCALE * self.factor * rows[:, 0].var()
+        ise = self.visit(rows) * self.factor * rows[:, 0].var()
         return {"a": rows[0, 0], "b": rng.random(), "ise": ise}
 
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -33,8 +34,15 @@ def test_list_shows_every_part_with_its_options(kcde):
 
 
 def test_output_survives_a_narrow_code_page():
-    result = kcde_process("list", env=os.environ | {"PYTHONIOENCODING": "cp1252"}, encoding="utf-8")
+    result = kcde_process("list", env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert "√5" in result.stdout
+
+
+def test_a_notebooks_back_end_does_not_stop_a_plot(kcde):
+    Path("d.csv").write_text(kcde("sample", "F1", "-n", 30).stdout)
+    notebook = os.environ | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+    assert kcde_process("pmf", "d.csv", "--plot", "p.png", env=notebook).returncode == 0
+    assert Path("p.png").read_bytes()[1:4] == b"PNG"
 
 
 def test_a_sample_repeats_and_follows_its_model(kcde):

@@ -41,7 +41,10 @@ def variant(name, **changes):
 
 
 def edit_summary(folder, change):
+    """Change the numbers, and drop the digests that would show it."""
     change(table("summary", folder)).to_csv(Path(folder, "summary.csv"), index=False)
+    manifest = json.loads(Path(folder, "manifest.json").read_bytes())
+    Path(folder, "manifest.json").write_text(json.dumps(manifest | {"tables": {}}))
 
 
 def verdicts(folder="results/study"):
@@ -93,9 +96,37 @@ def test_one_number_decides_the_exit_status(kcde, kept, share, status):
     kcde("compare", status=status)
 
 
-def test_a_missing_cell_fails(kcde, kept):
-    edit_summary(kept, lambda summary: summary.iloc[1:])
-    assert "24 of 25 numbers match, 1 MISSING" in kcde("compare", status=1).stdout
+def test_a_missing_cell_fails(kcde):
+    kcde("run", variant("table32", n=[50]))
+    assert "5 of 25 numbers match, 20 MISSING" in kcde("compare", status=1).stdout
+
+
+@pytest.mark.parametrize("name", ["replications.csv", "summary.csv", "timings.csv"])
+@pytest.mark.parametrize("is_old", [True, False])
+def test_a_cut_table_is_refused(kcde, name, is_old):
+    folder = Path("results/study")
+    if is_old:
+        shutil.copytree(FORMAT_1, folder)
+    else:
+        kcde("run", variant("table32", n=[50], m=3))
+    header, *rows = (folder / name).read_bytes().splitlines(keepends=True)
+    whole = b"".join(rows)
+    for rest in (b"", rows[0], b"".join(rows[:-1]), b"".join(rows[1:]), whole[:-2]):
+        (folder / name).write_bytes(header + rest)
+        assert name in kcde("compare", status=2).stderr
+        assert name in kcde("report", folder, status=2).stderr
+    (folder / name).write_bytes((header + whole).replace(b"\n", b"\r\n"))  # as Git may on Windows
+    assert "numbers match" in kcde("compare", status=0 if is_old else 1).stdout
+
+
+def test_a_table_of_another_run_is_refused_and_a_run_mends_it(kcde):
+    config = variant("table32", n=[50], m=3)
+    kcde("run", config)
+    kcde("run", config, "--seed", 1, "--out", "other")
+    shutil.copy("other/summary.csv", "results/study")
+    assert "summary.csv has been cut or changed" in kcde("compare", status=2).stderr
+    assert "6 of them from saved work" in kcde("run", config).stderr
+    kcde("compare", status=1)  # for the missing n
 
 
 def test_no_results_fail_and_the_reference_copy_does_not_stand_in(kcde):

@@ -4,8 +4,15 @@ from pathlib import Path
 
 import pytest
 
-from kcde_cli.results.reading import read_results
-from tests.study.helpers import calls, probe, snapshot, table, wait_until, write_config
+from tests.study.helpers import (
+    calls,
+    lock_like_windows,
+    probe,
+    snapshot,
+    table,
+    wait_until,
+    write_config,
+)
 
 
 @pytest.mark.parametrize("name", ["summary.csv", "table.txt", "comparison.csv", "manifest.json"])
@@ -38,7 +45,7 @@ def test_a_moved_or_a_wider_config_takes_its_folder_along(kcde):
     Path("study.yaml").unlink()
     kcde("run", write_config("moved/study.yaml", selectors=[probe()], n=[10]))
     kcde("run", write_config("wider.yaml", selectors=[probe()], m=7), "--out", "results/study")
-    assert len(calls()) == 14
+    assert len(calls()) == 14 + 3  # one stored replication of each cell is checked
 
 
 def test_two_runs_cannot_share_a_folder(kcde, start):
@@ -87,7 +94,9 @@ def test_damaged_work_is_named_and_fresh_mends_it(kcde):
 def test_labels_that_look_like_numbers_or_gaps_are_read_back(kcde):
     labels = ["NA", "010", 'a, "b"', "é"]
     kcde("run", write_config(selectors=[{"name": "probe", "label": text} for text in labels]))
-    assert list(read_results(Path("results/study")).summary["selector"].unique()) == labels
+    kcde("report", "results/study", "--format", "svg")
+    lines = Path("results/study/tables.md").read_text(encoding="utf-8").splitlines()
+    assert [line.split("|")[2].strip() for line in lines[4:8]] == labels
 
 
 @pytest.fixture
@@ -105,6 +114,36 @@ def test_a_report_lasts_as_long_as_its_results(kcde, reported, change):
     assert (reported / "tables.tex").exists()
     assert "kcde report results/study" in kcde("run", "study.yaml", *change).stderr
     assert not [*reported.glob("tables.*"), *reported.glob("rates.*")]
+
+
+@pytest.mark.parametrize(
+    "name", ["summary.csv", "replications.csv", "manifest.json", "table.txt", "tables.md"]
+)
+def test_a_file_open_in_excel_costs_nothing(kcde, reported, monkeypatch, name):
+    def visible():
+        return {path: data for path, data in snapshot(reported).items() if "work" not in path.name}
+
+    before = visible()
+    with monkeypatch.context() as patch:
+        lock_like_windows(patch, name)
+        message = kcde("run", "study.yaml", "--m", 7, status=2).stderr
+    assert name in message
+    assert "close the file" in message
+    assert visible() == before
+    kcde("report", reported)
+    assert "28 of them from saved work" in kcde("run", "study.yaml", "--m", 7).stderr
+
+
+def test_a_run_resumes_without_its_manifest(kcde, reported):
+    manifest = reported / "manifest.json"
+    manifest.write_bytes(manifest.read_bytes()[:99])
+    assert "delete it" in kcde("run", "study.yaml", status=2).stderr
+    manifest.unlink()
+    assert f"{reported} holds no results" in kcde("report", "results", status=2).stderr
+    other = write_config("other.yaml", n=[30])
+    assert "holds another study" in kcde("run", other, "--out", reported, status=2).stderr
+    assert "24 of them from saved work" in kcde("run", "study.yaml").stderr
+    assert "Removed" in kcde("run", "study.yaml", "--m", 7).stderr  # it still knows its report
 
 
 def test_an_edited_report_is_neither_replaced_nor_removed(kcde, reported):

@@ -2,7 +2,6 @@
 
 import os
 import random
-import resource
 import signal
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from tests.study.helpers import (
     calls,
     is_running,
     kcde_process,
+    posix_only,
     probe,
     result_bytes,
     wait_until,
@@ -29,10 +29,11 @@ def test_any_number_of_jobs_gives_the_same_bytes(kcde):
     for jobs in ("1", "4"):
         many_threads = os.environ | {"OPENBLAS_NUM_THREADS": jobs}
         result = kcde_process("run", config, "--jobs", jobs, "--out", jobs, env=many_threads)
-        assert result.stdout == Path(jobs, "table.txt").read_text()
+        assert result.stdout == Path(jobs, "table.txt").read_text(encoding="utf-8")
         assert result_bytes(jobs) == result_bytes()
 
 
+@posix_only
 def test_a_run_stopped_again_and_again_ends_as_an_unbroken_one(kcde, start):
     selectors = [probe(sleep=0.01), probe("pooled-probe", sleep=0.01)]
     config, total = write_config(selectors=selectors, m=120), 2 * 120 * 3
@@ -61,9 +62,12 @@ def test_a_run_stopped_again_and_again_ends_as_an_unbroken_one(kcde, start):
     assert result_bytes() == result_bytes("results/unbroken")
 
 
+@posix_only
 @pytest.mark.parametrize("limit", [100_000, 600_000])
 def test_a_full_disk_loses_nothing(kcde, limit):
     """The lower limit stops the saving of work. The higher, with all saved, stops the tables."""
+
+    import resource
 
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
@@ -89,6 +93,29 @@ def test_a_worker_that_dies_ends_the_run_with_a_message():
     assert "a worker process died" in result.stderr
     assert "probe, n = 10" in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_a_failure_is_printed_while_the_run_goes_on(start):
+    selectors = [probe(above=-99, label="typo"), probe(sleep=600, label="slow")]
+    run = start("run", write_config(selectors=selectors, n=[10], m=1), "--jobs", "2")
+    line = next(line for line in run.stderr if "Failed" in line)
+    assert "typo, n = 10, replication 1: ArithmeticError: no optimum (probes.py, line" in line
+    assert run.poll() is None
+
+
+def test_a_closed_pipe_costs_no_file(start):
+    configs = [write_config(f"{name}.yaml", printed="table31", n=[10]) for name in "ab"]
+    commands = {
+        "summary.csv": ["run", *configs, "--jobs", "1"],
+        "comparison.csv": ["compare"],
+        "tables.tex": ["report", "results", "--format", "svg"],
+    }
+    for name, command in commands.items():
+        reader, writer = os.pipe()
+        os.close(reader)
+        start(*command, stdout=writer, stderr=writer).wait(timeout=120)
+        os.close(writer)
+        assert len(list(Path("results").glob(f"*/{name}"))) == 2
 
 
 def test_a_closed_pipe_is_quiet(start):

@@ -2,6 +2,8 @@
 
 import io
 import json
+import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -75,6 +77,17 @@ def test_a_failure_is_a_row_and_is_not_redrawn(kcde, name, fault, message):
     assert f"--replication {failed.idxmax() + 1}" in result.stderr
 
 
+@pytest.mark.parametrize("label", ["tight", "it's (a & b)", "$b_1$ 50%"])
+def test_the_advised_command_is_the_same_in_every_shell(kcde, label):
+    models = ["model-3.6", {"name": "model-3.5", "label": label}]
+    config = write_config("my studies/a.yaml", models=models, selectors=[probe(above=5)])
+    command = kcde("run", config, status=1).stderr.partition("sample: ")[2].splitlines()[0]
+    # cmd.exe keeps single quotes, and the shells disagree on the others even in double quotes.
+    assert re.fullmatch(r"""([\w ./-]|"[^"$`%!\\]*")+""", command)
+    first = kcde(*shlex.split(command)[1:]).stdout.splitlines()[1]
+    assert float(first.split(",")[0]) > 5
+
+
 def test_a_failure_is_tried_again(kcde):
     cure = Path("cure").resolve()
     config = write_config(selectors=[probe(above=10, cure=str(cure))])
@@ -82,7 +95,7 @@ def test_a_failure_is_tried_again(kcde):
     failed = (table("replications")["status"] == "failed").sum()
     cure.touch()
     kcde("run", config)
-    assert len(calls()) == 12 + failed
+    assert len(calls()) == 12 + failed + 2  # and one stored replication of each cell is checked
 
 
 @pytest.mark.parametrize(
@@ -131,7 +144,9 @@ def test_only_what_is_missing_is_computed(kcde, changes, computed):
     config = Path(write_config(selectors=selectors, **changes))
     config.write_text(config.read_text() + "# a new comment\n")
     kcde("run", config)
-    assert len(calls()) == 36 + computed
+    assert len(calls()) == 36 + computed + (
+        0 if "seed" in changes else 6
+    )  # one stored sample is checked
     kcde("run", config, "--out", "unbroken")
     assert result_bytes() == result_bytes("unbroken")
 
@@ -147,7 +162,7 @@ def test_raising_m_gives_the_pooled_oracle_of_an_unbroken_run(kcde):
 def test_a_changed_option_is_computed_anew_and_a_changed_label_is_not(kcde):
     kcde("run", write_config(selectors=[probe()]))
     kcde("run", write_config(selectors=[probe(label="renamed"), probe(factor=3)]))
-    assert len(calls()) == 24
+    assert len(calls()) == 24 + 2  # one stored replication of each cell is checked
     ise = table("replications").groupby("selector")["ise"].sum()
     assert ise["probe"] == pytest.approx(3 * ise["renamed"])
 
@@ -157,12 +172,37 @@ def test_a_changed_plugin_is_computed_anew_and_its_comments_do_not_count(kcde):
     config = write_config(plugins=["mine.py"], selectors=[probe()])
     kcde("run", config)
     before = table("replications")["ise"]
-    plugin.write_text("# A comment.\n" + plugin.read_text())
+    plugin.write_text("# A comment.\n" + plugin.read_text("utf-8"))
     kcde("run", config)
-    assert len(calls()) == 12
-    plugin.write_text(plugin.read_text().replace("SCALE = 1.0", "SCALE = 2.0"))
+    assert len(calls()) == 12 + 2
+    plugin.write_text(plugin.read_text("utf-8").replace("SCALE = 1.0", "SCALE = 2.0"))
     kcde("run", config)
     np.testing.assert_allclose(table("replications")["ise"], 2 * before)
+
+
+@pytest.mark.parametrize("name", ["probe", "pooled-probe"])
+@pytest.mark.parametrize("when", ["at import", "at each call"])
+def test_a_plugins_edited_data_file_gives_fresh_results(kcde, name, when):
+    data = Path("scale.txt").resolve()
+    read = f"float(Path({str(data)!r}).read_text())"
+    scale = f"SCALE = {read}" if when == "at import" else "SCALE = 1.0"
+    source = PROBES.read_text("utf-8").replace("SCALE = 1.0", scale)
+    factor = "SCALE" if when == "at import" else read
+    Path("mine.py").write_text(source.replace("return SCALE", f"return {factor}"), "utf-8")
+    config = write_config(plugins=["mine.py"], selectors=[name])
+    data.write_text("1")
+    kcde("run", config)
+    before = table("replications")["ise"]
+
+    data.write_text("2")
+    assert "from saved work" not in kcde("run", config, "--m", 3).stderr
+    assert "6 of them from saved work" in kcde("run", config).stderr
+    np.testing.assert_allclose(table("replications")["ise"], 2 * before)
+
+    data.unlink()  # a fault that passes costs no saved work
+    kcde("run", config, status=2 if when == "at import" else 1)
+    data.write_text("2")
+    assert "12 of them from saved work" in kcde("run", config).stderr
 
 
 def test_a_changed_kcde_is_computed_anew(kcde, monkeypatch):
@@ -170,7 +210,7 @@ def test_a_changed_kcde_is_computed_anew(kcde, monkeypatch):
     monkeypatch.setattr(fingerprint, "__file__", str(package / "fingerprint.py"))
     monkeypatch.setattr("kcde_cli.study.design.code_digest", fingerprint.code_digest.__wrapped__)
     config = write_config(selectors=[probe()])
-    for edited, total in [(None, 12), ("cli/run.py", 12), ("kernels/continuous.py", 24)]:
+    for edited, total in [(None, 12), ("cli/run.py", 14), ("kernels/continuous.py", 26)]:
         if edited:
             (package / edited).write_text("CHANGED = True\n")
         kcde("run", config)

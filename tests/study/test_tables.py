@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from kcde_cli.report.study.estimates import SummaryValue
+from kcde_cli.report.study.latex import latex_file
 from tests.study.helpers import table, write_config
 
 KEPT = Path(__file__).with_name("format_1")
@@ -95,14 +96,56 @@ def test_labels_stay_text_and_failures_show(awkward):
     assert "96 failed" in paragraph
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_compiles(awkward, tables):
-    body = awkward[".tex"] + tables(shutil.copytree(KEPT, "kept"))[".tex"]
-    Path("paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}",
-        encoding="utf-8",
-    )
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+FRENCH, GREEK, CYRILLIC = "« écart-type » : l’œuvre !", "πυρήνας α", "ширина окна"
+
+
+def compiled(engine, preamble, body):
+    """Require that a document compiles, with no table running off the page."""
+    if not shutil.which(engine):
+        pytest.skip(f"needs {engine}")
+    document = rf"\documentclass{{article}}{preamble}\begin{{document}}{body}\end{{document}}"
+    Path("paper.tex").write_text(document, encoding="utf-8")
+    command = [engine, "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "paper.tex"]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     assert result.returncode == 0, result.stdout
-    assert "Float too large" not in result.stdout
+    assert not re.search(r"Float too large|Overfull \\vbox", result.stdout)
+
+
+def labelled(*labels, **keys):
+    return write_config(selectors=[{"name": "probe", "label": text} for text in labels], **keys)
+
+
+def test_the_latex_compiles(awkward, tables):
+    body = awkward[".tex"] + tables(shutil.copytree(KEPT, "kept"))[".tex"]
+    compiled("pdflatex", r"\usepackage{booktabs}", body)
+
+
+def test_french_greek_and_mathematics_need_only_pdflatex(kcde, tables):
+    kcde("run", labelled(FRENCH, GREEK, "h ≈ 1/√n", "e\u0301 --x"))
+    latex = tables()[".tex"]
+    assert latex.startswith("% Needs \\usepackage{booktabs}.")
+    assert re.sub(r"\\setmainfont \w+", "", latex).isascii()
+    # Every character that is said to need nothing more.
+    known = [sign for sign in map(chr, range(0x20, 0x3000)) if not latex_file([], sign)[1]]
+    compiled("pdflatex", r"\usepackage{booktabs}", latex + latex_file([], " ".join(known))[0])
+
+
+def test_cyrillic_names_its_engine(kcde, tables):
+    kcde("run", labelled(FRENCH, GREEK, CYRILLIC, "h ≈ 1/√n"))
+    latex = tables()[".tex"]
+    note = kcde("report", "results/study").stderr
+    assert "tables.tex needs LuaLaTeX" in note
+    assert "LuaLaTeX" in latex.splitlines()[0]
+    if not shutil.which("fc-list") or b"CMU Serif" not in subprocess.check_output("fc-list"):
+        pytest.skip("needs the font CMU Serif")
+    compiled("lualatex", note.partition("as in ")[2], latex)
+
+
+def test_many_tables_do_not_overflow_the_queue_of_floats(kcde, tables):
+    models = [{"name": "model-3.5", "label": f"m{k}"} for k in range(8)]
+    kernels = [{"name": "gaussian", "label": f"k{k}"} for k in range(8)]
+    kcde("run", labelled("a", "b", models=models, kernels=kernels, m=2, baseline="a"))
+    latex = tables()[".tex"]
+    assert latex.count(r"\begin{table}") > 128
+    assert max(part.count(r"\begin{table}") for part in latex.split(r"\clearpage")) <= 18
+    compiled("pdflatex", r"\usepackage{booktabs}", latex)

@@ -1,4 +1,4 @@
-"""One table, written as plain text, Markdown or booktabs LaTeX."""
+"""What a table says, and how it is written as plain text or Markdown."""
 
 import re
 import textwrap
@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 
-from pylatexenc.latexencode import unicode_to_latex
 from tabulate import tabulate
 
 
@@ -25,7 +24,6 @@ Text = str | Math
 Row = dict[Text | tuple[Text, Text], Text]  # a cell under each heading, or (group, heading)
 
 _NAME_COLUMNS = {"model", "kernel", "selector", "quantity", "verdict", "f"}  # aligned left
-_ROWS_ON_A_PAGE = 44
 LINE_WIDTH = 96  # characters, of notes and paragraphs
 
 
@@ -57,14 +55,6 @@ class ReportTable:
         return [[write(row.get(key, "")) for key in self.rows[0]] for row in self.rows]
 
 
-def latex_text(text: Text) -> str:
-    """Escape text for LaTeX, or give a formula its dollars."""
-    if isinstance(text, Math):
-        return f"${text.latex}$"
-    escaped = unicode_to_latex(text, unknown_char_warning=False).replace("|", r"\textbar{}")
-    return re.sub(r"^[\[*]", r"{}\g<0>", escaped)  # else it is an argument of the \\ before it
-
-
 def markdown_text(text: Text) -> str:
     """Escape whatever Markdown would read as mark-up."""
     return re.sub(r"[\\`*_\[\]<>|~$&#]", r"\\\g<0>", str(text))
@@ -72,7 +62,7 @@ def markdown_text(text: Text) -> str:
 
 def as_text(table: ReportTable) -> str:
     """The table for a terminal or a text file."""
-    head, rule, *body = _plain_lines(table)
+    head, rule, *body = plain_lines(table)
     spans = [match.span() for match in re.finditer("-+", rule)]
     above = ""
     for group, first, last in table.groups():
@@ -92,40 +82,8 @@ def as_markdown(table: ReportTable) -> str:
     return "\n\n".join([f"**{markdown_text(table.title)}**", grid, *notes]) + "\n"
 
 
-def as_latex(table: ReportTable) -> str:
-    """The table as floats that need only the booktabs package; a long one takes several."""
-    head, groups = [], table.groups()
-    if any(group for group, _, _ in groups):
-        cells = [rf"\multicolumn{{{j - i + 1}}}{{c}}{{{latex_text(g)}}}" for g, i, j in groups]
-        head.append(" & ".join(cells) + r" \\")
-        head.append(" ".join(rf"\cmidrule(lr){{{i + 1}-{j + 1}}}" for g, i, j in groups if g))
-    head.append(" & ".join(latex_text(title) for _, title in table.headings) + r" \\")
-    rows = [" & ".join(row) + r" \\" for row in table.cells(latex_text)]
-    width = len(_plain_lines(table)[1])
-    size = r"\small" if width <= 72 else r"\footnotesize" if width <= 88 else r"\scriptsize"
-    aligns = "".join(align[0] for align in table.aligns)
-
-    lines = []
-    for start in range(0, len(table.rows), _ROWS_ON_A_PAGE):
-        lines += [
-            r"\begin{table}[htbp]",
-            r"\centering",
-            rf"\caption{{{latex_text(table.title)}{' (continued)' if start else ''}}}",
-            rf"\smallskip{size}\setlength{{\tabcolsep}}{{4pt}}",
-            rf"\makebox[\linewidth]{{\begin{{tabular}}{{{aligns}}}",
-            r"\toprule",
-            *head,
-            r"\midrule",
-            *rows[start : start + _ROWS_ON_A_PAGE],
-            r"\bottomrule",
-            r"\end{tabular}}",
-            rf"\par\smallskip\raggedright {latex_text(' '.join(table.notes))}",
-            r"\end{table}",
-        ]
-    return "\n".join(lines) + "\n"
-
-
-def _plain_lines(table: ReportTable) -> list[str]:
+def plain_lines(table: ReportTable) -> list[str]:
+    """The headings, a rule, and the rows, in columns of plain text."""
     titles = [str(title) for _, title in table.headings]
     grid = tabulate(table.cells(str), titles, colalign=table.aligns, disable_numparse=True)
     return grid.splitlines()

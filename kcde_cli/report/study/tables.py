@@ -1,19 +1,20 @@
 """A study's tables, as text, Markdown or LaTeX, and a paragraph on how they were made."""
 
 import re
-import textwrap
 from dataclasses import replace
 from itertools import pairwise, product
 
 from kcde_cli.report.study import markup, source_layouts
 from kcde_cli.report.study.estimates import SummaryLookup, SummaryValue
-from kcde_cli.report.study.markup import LINE_WIDTH, Math, ReportTable, Row
+from kcde_cli.report.study.latex import latex_file
+from kcde_cli.report.study.markup import Math, ReportTable, Row
 from kcde_cli.report.study.source_layouts import USED, N
 from kcde_cli.results.printed_tables import read_printed
 from kcde_cli.results.records import PartRecord, Results
 from kcde_cli.results.summary import geometric_means
 
 _MOST_BANDWIDTHS = 3  # more would push the ISE off the page
+_MOST_NOTES = 8  # on chains that did not converge; more would crowd the rows off the page
 _ERRORS = "After ± stands the Monte Carlo standard error."
 _PAIRED = "All selectors see the same samples, and these errors are paired."
 
@@ -32,12 +33,9 @@ def markdown_tables(results: Results) -> str:
     return "\n".join([*tables, markup.markdown_text(design_paragraph(results))]) + "\n"
 
 
-def latex_tables(results: Results) -> str:
-    r"""The tables and the paragraph on the design, to \input in a document that loads booktabs."""
-    tables = map(markup.as_latex, study_tables(results))
-    paragraph = markup.latex_text(design_paragraph(results))
-    wrapped = textwrap.fill(paragraph, LINE_WIDTH, break_long_words=False, break_on_hyphens=False)
-    return "\n".join(["% Needs \\usepackage{booktabs}.", *tables, wrapped]) + "\n"
+def latex_tables(results: Results) -> tuple[str, list[str]]:
+    """The tables and the paragraph on the design in LaTeX, and notes for the user."""
+    return latex_file(study_tables(results), design_paragraph(results))
 
 
 def design_paragraph(results: Results) -> str:
@@ -101,10 +99,14 @@ def _general(lookup: SummaryLookup, model: str, kernel: str, bandwidths: list[st
     notes = [f"{_ERRORS} Times are CPU for one replication. {USED}"]
     if found != shown:
         notes.append(f"The {len(found)} bandwidths are in summary.csv.")
+    stuck = []
     for cell in cells:
         if (converged := lookup.get(cell, "converged")).value < 1:
-            stuck = round((1 - converged.value) * converged.used)
-            notes.append(f"{cell[2]} did not converge in {stuck} of them at n = {cell[3]}.")
+            count = round((1 - converged.value) * converged.used)
+            stuck.append(f"{cell[2]} did not converge in {count} of them at n = {cell[3]}.")
+    notes += stuck[:_MOST_NOTES]
+    if len(stuck) > _MOST_NOTES:
+        notes.append(f"See `converged` in summary.csv for {len(stuck) - _MOST_NOTES} more cells.")
     return ReportTable(f"Means of {config.m} samples: {model}, {kernel} kernel", rows, notes)
 
 
