@@ -113,7 +113,9 @@ def _explained(path: Path) -> Iterator[None]:
         raise  # the reader has gone, which is no fault
     except OSError as error:
         reason = error.strerror or str(error)
-        # Windows reports a lock as a lack of permission, on a file that is not read-only.
-        if isinstance(error, PermissionError) and os.access(path, os.W_OK):
-            reason += ". If another program has it open, close the file and try again"
+        if isinstance(error, PermissionError):
+            if not os.access(Path(os.path.realpath(path)).parent, os.W_OK):
+                reason += ", as its folder is read-only"
+            elif os.access(path, os.W_OK):  # this is how Windows reports a file that is in use
+                reason += ". If another program has it open, close the file and try again"
         raise WriteError(f"cannot write {path}: {reason}.") from None

@@ -69,13 +69,16 @@ def test_links_and_permissions_are_kept():
     assert (real.read_bytes(), real.stat().st_mode & 0o777) == (b"second", 0o640)
 
 
-def test_a_read_only_file_is_refused():
+@pytest.mark.parametrize(
+    ("guarded", "ending"), [("g.csv", "denied."), pytest.param(".", "read-only.", marks=posix_only)]
+)
+def test_what_is_read_only_is_refused(guarded, ending):
     path = Path("g.csv")
     path.write_bytes(b"old")
-    path.chmod(0o444)
-    if os.access(path, os.W_OK):
+    Path(guarded).chmod(0o555)
+    if os.access(guarded, os.W_OK):
         pytest.skip("this user may write any file")
-    with pytest.raises(InputError, match=r"cannot write g.csv: Permission denied\.$"):
+    with pytest.raises(InputError, match=f"cannot write g.csv: .*{ending}$"):
         write_whole(path, b"new")
     assert snapshot(".") == {path: b"old"}
 
