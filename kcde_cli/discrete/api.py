@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kcde_cli.arrays import Seed, generator
+from kcde_cli.discrete.bounds import with_bounds
 from kcde_cli.discrete.columns import read_sample
 from kcde_cli.discrete.fit import MassFit
 from kcde_cli.discrete.registry import SELECTORS
@@ -13,6 +14,7 @@ from kcde_cli.kernels.discrete import DiscreteKernel
 from kcde_cli.numerics.settings import on_one_thread
 
 KernelChoice = str | DiscreteKernel | None
+Ends = tuple[float | None, float | None]
 
 
 @on_one_thread
@@ -24,6 +26,7 @@ def fit_pmf(
     *,
     frequencies: Any = None,
     levels: Mapping[str, Sequence[Any]] | Sequence[Any] | None = None,
+    bounds: Mapping[str, Ends] | Ends | None = None,
     normalise: bool = True,
     rng: Seed = None,
 ) -> MassFit:
@@ -38,6 +41,8 @@ def fit_pmf(
         bandwidth: one h, or one for each column, in place of a selector.
         frequencies: how often each row was seen, if the rows are a frequency table.
         levels: a column's name → all its categories, including those never seen.
+        bounds: a column's name → its least and greatest possible counts; with one column, just
+            that pair. None is an open end. For other columns, `auto` looks for bounds in the data.
         normalise: scale the estimate to mass 1. If false, it is Belaid et al.'s (1) as it stands.
         rng: a seed or generator, used only where the cells or rows are too many to visit.
 
@@ -58,4 +63,5 @@ def fit_pmf(
                 raise InputError(
                     f"column {variable.name!r} is constant: every count is {values[0]:.0f}"
                 )
-    return MassFit(data, kernels, method.fit(data, kernels, generator(rng)), normalise)
+    fitted = method.fit(data, with_bounds(data, kernels, bounds), generator(rng))
+    return MassFit(data, kernels, fitted, normalise)

@@ -26,6 +26,7 @@ def read_sample(
     frame = _as_frame(rows)
     names = list(frame.columns)
     weights = np.ones(len(frame)) if frequencies is None else _weights(frequencies, len(frame))
+    _check_pairing(rows, frame.index, frequencies)
     complete = frame.notna().all(axis=1).to_numpy() & ~np.isnan(weights)
     if (n := weights[complete].sum()) < MIN_ROWS:
         raise InputError(f"a fit needs at least {MIN_ROWS} complete rows, not {n:.0f}")
@@ -78,6 +79,19 @@ def _weights(frequencies: Any, rows: int) -> Floats:
     if np.nansum(numbers) > MAX_COUNT:
         raise InputError(f"the frequencies add up to more than {MAX_COUNT:,}")
     return numbers
+
+
+def _check_pairing(rows: Any, index: pd.Index, frequencies: Any) -> None:
+    """Refuse to pair rows and frequencies by position where their labels say otherwise."""
+    parts = rows.values() if isinstance(rows, Mapping) else [rows]
+    labelled = any(isinstance(part, pd.Series | pd.DataFrame) for part in parts)
+    if not (labelled and isinstance(frequencies, pd.Series)) or index.equals(frequencies.index):
+        return
+    if index.to_flat_index().isin(frequencies.index.to_flat_index()).any():
+        raise InputError(
+            "the rows and the frequencies have their index in different orders; give "
+            "frequencies.loc[rows.index] to pair by label, or frequencies.to_numpy() by position"
+        )
 
 
 def _declared_levels(levels: Any, names: Sequence[str]) -> dict[str, tuple[Any, ...]]:

@@ -25,6 +25,7 @@ class MassFit:
     """An estimated mass function, as `fit_pmf` returns it.
 
     Points are one row of d values or an array of rows; with one column, any array of values.
+    The labels of a DataFrame or a row of one are matched to the columns' names.
     Tables are DataFrames indexed by the cell, with its `count`, `observed` share and `estimate`.
 
     Args:
@@ -36,6 +37,8 @@ class MassFit:
         n, dropped: the observations used, and those dropped for a missing value.
         columns, kernels: each column's name and kernel.
         levels: a name → its levels, for the columns of categories.
+        bounds: a name → the (least, greatest) count that can have mass, for the columns of counts.
+            The greatest is None if there is none.
         bandwidth: one h for each column; None for local Bayes and `auto`.
         method: how the smoothing was chosen; it completes "chosen by …".
         mass: the total of the estimate before any normalisation.
@@ -59,6 +62,8 @@ class MassFit:
         self.n, self.dropped = data.n, data.dropped
         self.columns, self.kernels = counts.names, counts.kernels
         self.levels = {v.name: v.levels for v in data.variables if v.levels is not None}
+        supports = zip(self.columns, fitted.estimate.supports, strict=True)
+        self.bounds = {name: s.bounds for name, s in supports if name not in self.levels}
         self.bandwidth = fitted.selection.bandwidth or None
         self.method, self.notes = fitted.selection.method, fitted.selection.notes
         if self.dropped:
@@ -180,10 +185,17 @@ class MassFit:
     def _points(self, points: Any) -> tuple[pd.DataFrame, tuple[int, ...]]:
         """The points as rows, and the shape of an answer."""
         d = len(self.columns)
-        if isinstance(points, pd.DataFrame):
-            points = points.rename(columns=str)
-            if set(self.columns) <= set(points.columns):
-                return points[list(self.columns)], (len(points),)
+        if isinstance(points, pd.Series | pd.DataFrame):
+            one = isinstance(points, pd.Series)  # such as a row of a DataFrame
+            labels = points.index if one else points.columns
+            found = labels.to_flat_index().map(str).isin(self.columns)
+            if found.any() and (d > 1 or not one):  # with one column, a Series holds many points
+                frame = (points.to_frame().T if one else points).loc[:, found].rename(columns=str)
+                if sorted(frame.columns) != sorted(self.columns):
+                    raise InputError(
+                        f"points with labels need each of {', '.join(self.columns)} once"
+                    )
+                return frame[list(self.columns)], () if one else (len(points),)
         array = points if isinstance(points, np.ndarray) else np.array(points, dtype=object)
         if d == 1 and (array.ndim < 2 or array.shape[-1] != 1):
             array = array[..., None]

@@ -1,6 +1,7 @@
 """Discrete associated kernels K_{x,h}(y): x is the target, y an observation."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -182,7 +183,8 @@ class DirDU(DiscreteKernel):
         c = self.levels if isinstance(self.levels, int) else max(int(values[-1]) + 1, 2)
         if values[-1] >= c:
             raise InputError(f"the count {values[-1]} is not among dirdu's levels, 0 to {c - 1}")
-        return DirDU(levels=c), Support.between(np.concatenate([[0, c], values, values + 1]))
+        runs = Support.between(np.concatenate([[0, c], values, values + 1]))
+        return DirDU(levels=c), replace(runs, bounds=(0, c - 1))
 
     def prior_moments(self, x: Ints, y: Ints, alpha: float, beta: float) -> Floats:
         """The closed form of section 3.1: K is linear in h, so E h and E h² are enough."""

@@ -8,6 +8,8 @@ import numpy as np
 
 from kcde_cli.arrays import Floats, Ints
 
+CountBounds = tuple[int, int | None]  # the least and the greatest possible count, if there is one
+
 
 @dataclass(frozen=True)
 class Support:
@@ -19,6 +21,7 @@ class Support:
 
     starts: Ints
     widths: Ints
+    bounds: CountBounds = (0, None)  # known limits of the column, within which the runs lie
 
     @classmethod
     def of(cls, counts: Ints) -> "Support":

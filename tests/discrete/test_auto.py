@@ -57,7 +57,7 @@ def test_weights_solve_the_quadratic_programme():
 def test_kernels_keep_the_margin_and_leave_one_out_exactly():
     counts = np.array([9, 4, 0, 6, 12, 7, 3, 1])
     values, n = np.flatnonzero(counts), counts.sum()
-    margin = CountMargin(values, counts[values] / n, n)
+    margin = CountMargin(values, counts[values] / n, n, (0, None))
     noise = margin._noise(0.35)
 
     def kernel(law):

@@ -187,3 +187,24 @@ def test_the_table_of_a_huge_grid_keeps_to_the_observed_cells(selector):
 def test_bad_input_gets_a_message_that_names_the_cause(rows, options, message):
     with pytest.raises(InputError, match=message):
         fit_pmf(rows, **options)
+
+
+def test_frequencies_whose_labels_disagree_with_the_rows_are_refused():
+    rows, counts = pd.Series([0, 1, 2], list("abc")), pd.Series([50, 9, 1], list("abc"))
+    for given in (rows, rows.to_frame(), {"x": rows}):
+        for labelled in (counts[::-1], counts.set_axis(list("bcd"))):
+            with pytest.raises(InputError, match="index in different orders"):
+                fit_pmf(given, frequencies=labelled)
+        assert fit_pmf(given, frequencies=counts).table()["count"][0] == 50
+    assert fit_pmf(counts[::-1].index, frequencies=counts[::-1]).table()["count"]["a"] == 50
+
+
+def test_a_labelled_point_is_matched_by_name():
+    fit = fit_pmf(COUNTS)
+    point = pd.Series({"x2": 9, "note": "unused", "x1": 3})
+    assert fit.pmf(point) == fit.pmf([3, 9]) != fit.pmf([9, 3])
+    assert fit.cdf(point) == fit.cdf([3, 9])
+    assert fit.pmf(pd.Series([3, 9])) == fit.pmf([3, 9])
+    for partly in (pd.Series({"x2": 9, "X1": 3}), pd.DataFrame({"x2": [9], "X1": [3]})):
+        with pytest.raises(InputError, match="each of x1, x2"):
+            fit.pmf(partly)

@@ -15,7 +15,7 @@ from kcde_cli.arrays import Floats, Ints
 from kcde_cli.discrete.blend.scale import CountScale
 from kcde_cli.discrete.blend.weights import least_squares
 from kcde_cli.discrete.table import distinct
-from kcde_cli.kernels.support import Support
+from kcde_cli.kernels.support import CountBounds, Support
 
 WIDTHS = (0.7, 0.35, 0.175)  # of the noise, in standard deviations; always tried
 NARROWEST = 0.005  # about the spacing of the runs, when a wide range is cut into them
@@ -126,8 +126,8 @@ class CountMargin(Margin):
 
     caution = 1.5  # among this many candidates, plain cross-validation too often follows the noise
 
-    def __init__(self, values: Ints, shares: Floats, n: int) -> None:
-        self.scale = CountScale(values, shares, n)
+    def __init__(self, values: Ints, shares: Floats, n: int, bounds: CountBounds) -> None:
+        self.scale = CountScale(values, shares, n, bounds)
         self.step = self.scale.step
         self._noises: dict[float, Floats] = {}
         super().__init__(self.scale.support, values, shares, n)

@@ -1,9 +1,11 @@
 """The support of a column of counts, and the square-root scale on which it is smoothed."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from kcde_cli.arrays import Floats, Ints, Mask
-from kcde_cli.kernels.support import Support
+from kcde_cli.kernels.support import CountBounds, Support
 
 OFFSET = 1  # the scale is √(x + 1): with less, 0 lies so far from 1 that it is hardly smoothed
 FENCE = 1.5  # a count is an outlier this many times q₉₀ − q₁₀ beyond those quantiles
@@ -23,14 +25,14 @@ class CountScale:
     step: the distance in scores between neighbouring runs, where the upper counts lie.
     """
 
-    def __init__(self, values: Ints, shares: Floats, n: int) -> None:
+    def __init__(self, values: Ints, shares: Floats, n: int, bounds: CountBounds) -> None:
         low, self.median, high = _quantiles(values, shares, np.array([0.1, 0.5, 0.9]))
         self._root = np.sqrt(self.median + OFFSET)
         ends = self._to_root(np.array([low, high]) - self.median)
         fences = ends + FENCE * max(ends[1] - ends[0], 1.5 / self._root) * np.array([-1, 1])
         roots = self._to_root(values - self.median)
         kept = (fences[0] <= roots) & (roots <= fences[1])
-        self.support = self._runs(values, shares, n, kept)
+        self.support = replace(self._runs(values, shares, n, kept, bounds), bounds=bounds)
 
         self.offsets = self.support.starts - self.median + (self.support.widths - 1) / 2
         places = self._to_root(self.offsets)
@@ -41,20 +43,22 @@ class CountScale:
         spread = max(spread, 0.1 / self._root)
         beyond = (places - clipped) / spread
         self.scores = (clipped - centre) / spread + np.sign(beyond) * np.log1p(np.abs(beyond))
-        self.step = float(np.diff(self.scores)[self.support.locate(np.array(high))])
+        self.step = float(np.diff(self.scores).take(self.support.locate(high), mode="clip"))
 
     def _to_root(self, offsets: Floats | Ints) -> Floats:
         """√(x + 1) − √(median + 1), in a form that keeps its digits for huge counts."""
         return np.asarray(offsets / (np.sqrt(offsets + self.median + OFFSET) + self._root))
 
-    def _runs(self, values: Ints, shares: Floats, n: int, kept: Mask) -> Support:
+    def _runs(
+        self, values: Ints, shares: Floats, n: int, kept: Mask, bounds: CountBounds
+    ) -> Support:
         """Single counts if they are few; else short runs where the data are, long elsewhere."""
         bulk = values[kept]
         room = int(3 + 2 * moments(bulk - self.median, shares[kept] / shares[kept].sum())[1])
-        first, end = max(values[0] - room, 0), values[-1] + room + 1
+        first, end = np.clip([values[0] - room, values[-1] + room], *bounds) + np.array([0, 1])
         if end - first <= MAX_SINGLE and kept.all():
             return Support.of(np.arange(first, end))
-        low, high = max(bulk[0] - room, 0), bulk[-1] + room + 1
+        low, high = max(bulk[0] - room, first), min(bulk[-1] + room + 1, end)
         even = np.arange(low, min(high, low + MAX_SINGLE) + 1)
         if even[-1] < high:
             ends = self._to_root(np.array([low, high]) - self.median)

@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from kcde_cli.discrete.blend.ends import find_bounds
 from kcde_cli.discrete.blend.joint import JointBlend, product_of
 from kcde_cli.discrete.blend.margins import CategoryMargin, CountMargin, Margin
 from kcde_cli.discrete.data import Counts
 from kcde_cli.discrete.estimate import Estimate, ProductSum
 from kcde_cli.discrete.selectors.base import DiscreteMethod
 from kcde_cli.discrete.table import CellTable
+from kcde_cli.kernels.truncated import TruncatedCounts
 from kcde_cli.selection import Fitted, Selection
 
 
@@ -46,8 +48,11 @@ class DiscreteAuto(DiscreteMethod):
 
 def _margin(data: Counts, j: int) -> Margin:
     column = data.table.values[j], data.table.margin(j), data.n
-    if data.kernels[j].ordered:
-        return CountMargin(*column)
+    kernel = data.kernels[j]
+    if isinstance(kernel, TruncatedCounts):
+        return CountMargin(*column, kernel.limits)
+    if kernel.ordered:
+        return CountMargin(*column, find_bounds(column[0], data.n * column[1]))
     return CategoryMargin(data.axis(j).support, *column)
 
 

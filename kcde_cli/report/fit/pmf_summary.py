@@ -30,6 +30,7 @@ def summarise(fit: MassFit, normalised: bool) -> dict[str, Any]:
         "columns": list(fit.columns),
         "n": fit.n,
         "kernels": [kernel.name for kernel in fit.kernels],
+        "bounds": {name: list(ends) for name, ends in fit.bounds.items()},
         "bandwidth": fit.bandwidth,
         "method": fit.method,
         "mass": float(fit.mass),
@@ -69,6 +70,9 @@ def _columns_table(summary: dict[str, Any]) -> str:
         row = {"column": on_screen(name), "kernel": summary["kernels"][place]}
         if summary["bandwidth"]:
             row["h"] = f"{summary['bandwidth'][place]:.4g}"
+        if name in summary["bounds"]:
+            low, high = summary["bounds"][name]
+            row["bounds"] = f"{low} or more" if high is None else f"{low} to {high}"
         modes = [on_screen(mode) for mode in margin["modes"]]
         row["modes"] = ", ".join(modes[:_MOST_MODES] + ["..."] * (len(modes) > _MOST_MODES))
         for share, count in margin.get("quantiles", {}).items():
