@@ -11,6 +11,7 @@ from kcde_cli.arrays import Floats
 from kcde_cli.discrete.blend import weights
 from kcde_cli.discrete.blend.factor import NODES, one_factor
 from kcde_cli.discrete.blend.margins import (
+    CAUTION,
     RAW,
     WIDTHS,
     CategoryMargin,
@@ -23,11 +24,13 @@ from kcde_cli.discrete.sums import at_points, pairs_cost, point_cost
 from kcde_cli.discrete.table import CellTable
 from kcde_cli.kernels.support import cell_sizes
 
-CAUTION = 1.2  # as Margin.caution
 MAX_SQUARED = 2_000_000  # cells over which the squared error is summed; fewer for a small table
 WORK = 1e8  # elementwise operations for one candidate's cross-validation
 MIN_HELD_OUT = 500  # rows to validate on, at least
 _FLOOR = 0.1  # share of the independent law added to a candidate, to keep its logarithm finite
+# The log-likelihood that a column must add to count as dependent. One level would either miss
+# weak dependence or keep irrelevant columns, so there are two, and the blend weighs both results.
+_EVIDENCE = (1.5, 5.0)
 INDEPENDENT = "independent margins"
 
 
@@ -61,11 +64,9 @@ class JointBlend:
         self.independent = self._per_row([margin.held_out for margin in margins])
         self.candidates = {INDEPENDENT: JointCandidate(product_of(margins), self.independent)}
         self._add_factor(n)
-        self.candidates[RAW] = self._smoothed([margin.kept() for margin in margins])
-        self._add_kernels(set(), "")
-        loose = self._loose_columns() if len(margins) > 2 else set()
-        if 0 < len(loose) < len(margins) - 1:
-            self._add_kernels(loose, f" on {len(margins) - len(loose)} of the columns")
+        self._add_smoothed(set())
+        for loose in self._loose_columns() if len(margins) > 2 else []:
+            self._add_smoothed(loose)
 
     def blend(self) -> dict[str, float]:
         """Weights by least-squares cross-validation or, on too large a grid, by likelihood."""
@@ -90,7 +91,12 @@ class JointBlend:
             held_out = at_points(term.table, laws, self.rows.columns) * changes
             self.candidates["margins joined by a common factor"] = JointCandidate(term, held_out)
 
-    def _add_kernels(self, loose: set[int], suffix: str) -> None:
+    def _add_smoothed(self, loose: set[int]) -> None:
+        """The frequencies and product kernels, with the `loose` columns taken as independent."""
+        suffix = f" on {len(self.margins) - len(loose)} of the columns" if loose else ""
+        raw = [m.redrawn() if j in loose else m.kept() for j, m in enumerate(self.margins)]
+        self.candidates[RAW + suffix] = self._smoothed(raw)
+
         def loss(width: float) -> float:
             candidate = self._smoothed(self._moves(width, loose))
             self.candidates[f"a kernel of width {width:.2g}{suffix}"] = candidate
@@ -112,14 +118,23 @@ class JointBlend:
             for j, margin in enumerate(self.margins)
         ]
 
-    def _loose_columns(self) -> set[int]:
-        """The columns that are better taken as independent of all the others."""
-        moves = self._moves(WIDTHS[0], set())
-        tied, loose = self._loss(self._smoothed(moves)), set()
-        for j, margin in enumerate(self.margins):
-            if self._loss(self._smoothed([*moves[:j], margin.redrawn(), *moves[j + 1 :]])) < tied:
-                loose.add(j)
-        return loose
+    def _loose_columns(self) -> list[set[int]]:
+        """Sets of columns that may be independent of all the others. Each leaves two or more.
+
+        The columns are ranked by the likelihood with that column alone independent. A set is the
+        first k of them, where k has the best likelihood after a reward for each column.
+        """
+        d = len(self.margins)
+        moves, redrawn = self._moves(WIDTHS[0], set()), [m.redrawn() for m in self.margins]
+
+        def loss(loose: Sequence[int]) -> float:
+            chosen = [redrawn[j] if j in loose else moves[j] for j in range(d)]
+            return self._loss(self._smoothed(chosen))
+
+        order, sizes = sorted(range(d), key=lambda j: loss([j])), np.arange(1, d - 1)
+        losses = self.n * np.array([loss(order[:k]) for k in sizes])
+        best = {sizes[(losses - reward * sizes).argmin()] for reward in _EVIDENCE}
+        return [set(order[:k]) for k in sorted(best)]
 
     def _loss(self, candidate: JointCandidate) -> float:
         """Minus the mean leave-one-out log-likelihood."""

@@ -12,11 +12,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from kcde_cli.arrays import Floats, Ints
-from kcde_cli.discrete.blend.scale import CountScale
-from kcde_cli.discrete.blend.weights import least_squares
+from kcde_cli.discrete.blend import weights
+from kcde_cli.discrete.blend.scale import CountScale, moments
 from kcde_cli.discrete.table import distinct
+from kcde_cli.kernels.discrete import Binomial
 from kcde_cli.kernels.support import CountBounds, Support
 
+# Cross-validation tends to follow the noise, so the gap between a candidate's in-sample and
+# leave-one-out fit is charged this many times.
+CAUTION = 1.2
 WIDTHS = (0.7, 0.35, 0.175)  # of the noise, in standard deviations; always tried
 NARROWEST = 0.005  # about the spacing of the runs, when a wide range is cut into them
 _LATTICE = 0.8  # spacing, in widths, of the points whose sum replaces the integral over the noise
@@ -24,7 +28,21 @@ _NEAR = np.arange(-5, 6)  # lattice points around a score: the noise is cut at f
 _OUTSIDE_BOX = (
     0.02  # height of the flat reference outside the observed range; 0 would trap its mass
 )
+_BINOMIAL_H = 0.1  # the kernel's spread hardly changes with h, and lscv mostly picks a small one
+_ROWS_PER_SD = 3  # that kernel is about one count wide; with fewer rows, each would be a peak
+
 RAW = "the observed frequencies"
+POISSON = "a Poisson law"
+GEOMETRIC = "a geometric law"
+MOMENTS = "a law with the data's mean and variance"
+BINOMIAL = "the binomial kernel"
+WITHIN = "a kernel within the observed range"
+# The prior odds of the candidates for a margin of counts. Small samples favour the stiff ones.
+PRIOR = {BINOMIAL: 2.0, POISSON: 1.0, GEOMETRIC: 1.0, MOMENTS: 1.0, WITHIN: 0.5}
+FLEXIBLE = 0.1  # the odds of the frequencies, and of each other kernel
+# These serve small samples. Where their weight by likelihood is low, they would only add noise.
+_OPTIONAL = (POISSON, GEOMETRIC, BINOMIAL)
+_PLAUSIBLE = 0.1
 
 
 @dataclass(frozen=True)
@@ -50,7 +68,7 @@ class Margin(ABC):
     """The blend of the frequencies, a reference law, and whatever lies between them."""
 
     step = np.inf  # between neighbouring runs, on the scale of the noise
-    caution = 1.0  # multiplies the gap between a candidate's in-sample and leave-one-out fit
+    caution = CAUTION
 
     def __init__(self, support: Support, values: Ints, shares: Floats, n: int) -> None:
         self.support, self.n = support, n
@@ -65,8 +83,8 @@ class Margin(ABC):
         candidates = {RAW: self._frequencies, **self._candidates()}
         fitted = np.array([laws[-1] for laws in candidates.values()])
         cross = np.array([self._cross(laws) for laws in candidates.values()])
-        weights = least_squares(fitted / support.widths @ fitted.T, cross)
-        self.weights = dict(zip(candidates, weights.tolist(), strict=True))
+        found = self._weigh(candidates, fitted / support.widths @ fitted.T, cross)
+        self.weights = dict(zip(candidates, found.tolist(), strict=True))
         # The trace of mass on every run keeps later ratios finite.
         blended = sum(w * candidates[name] for name, w in self.weights.items() if w)
         self.laws: Floats = np.asarray(blended) + 1e-30
@@ -79,6 +97,10 @@ class Margin(ABC):
     @abstractmethod
     def moves(self, width: float) -> Transitions:
         """A kernel that leaves g unchanged, and scales correlations by about 1/(1 + width²)."""
+
+    def _weigh(self, candidates: dict[str, Floats], gram: Floats, cross: Floats) -> Floats:
+        """The candidates' weights, given their inner products and their estimates of Σ f̂f."""
+        return weights.least_squares(gram, cross)
 
     def kept(self) -> Transitions:
         """The kernel that moves nothing."""
@@ -124,7 +146,7 @@ class CountMargin(Margin):
     the margin r is the reference law; for the joint law it is the margin.
     """
 
-    caution = 1.5  # among this many candidates, plain cross-validation too often follows the noise
+    caution = 1.5  # more than CAUTION, as there are more candidates
 
     def __init__(self, values: Ints, shares: Floats, n: int, bounds: CountBounds) -> None:
         self.scale = CountScale(values, shares, n, bounds)
@@ -133,11 +155,15 @@ class CountMargin(Margin):
         super().__init__(self.scale.support, values, shares, n)
 
     def _candidates(self) -> dict[str, Floats]:
-        reference = self._reference()
+        reference = self._reference(lambda mean, variance: variance)
         candidates = {
-            "a law with the data's mean and variance": reference,
-            "a kernel within the observed range": self._smoothed(self._box(), WIDTHS[1]),
+            MOMENTS: reference,
+            POISSON: self._reference(lambda mean, variance: mean),
+            GEOMETRIC: self._reference(lambda mean, variance: mean * (1 + mean)),
+            WITHIN: self._smoothed(self._box(), WIDTHS[0]),
         }
+        if self.n >= _ROWS_PER_SD * moments(self.seen, self.shares)[1]:
+            candidates[BINOMIAL] = self._binomial()
 
         def loss(width: float) -> float:
             # The first estimate is a better reference for the second, which has less bias.
@@ -147,6 +173,16 @@ class CountMargin(Margin):
 
         try_widths(loss, self.step, WIDTHS)
         return candidates
+
+    def _weigh(self, candidates: dict[str, Floats], gram: Floats, cross: Floats) -> Floats:
+        """Least squares is noisy in a small sample, so it is shrunk to weights by likelihood."""
+        prior = np.array([PRIOR.get(name, FLEXIBLE) for name in candidates])
+        held_out = np.array([laws[self._own] for laws in candidates.values()])
+        centre = weights.guess(prior, held_out, self.n * self.shares)
+        used = (centre > _PLAUSIBLE) | ~np.isin(list(candidates), _OPTIONAL)
+        found, centre = np.zeros(len(used)), centre[used] / centre[used].sum()
+        found[used] = weights.shrunk(gram[used][:, used], cross[used], centre, self.n)
+        return found
 
     def moves(self, width: float) -> Transitions:
         noise = self._noise(width)
@@ -173,14 +209,23 @@ class CountMargin(Margin):
             self._noises[width] = noise[:, :-1] / near.sum(axis=1, keepdims=True)
         return self._noises[width]
 
+    def _binomial(self) -> Floats:
+        """The paper's estimate, scaled to mass 1. A run of many counts is taken as one count."""
+        counts = self.support.starts[0] + np.arange(len(self.support))
+        kernel = Binomial().pmf(counts, counts[self.seen, None], np.array(_BINOMIAL_H))
+        laws = self._frequencies[:, self.seen] @ kernel
+        return np.asarray(laws / laws.sum(axis=1, keepdims=True))
+
     def _box(self) -> Floats:
         """A reference that is flat from the least count to the greatest, for bounded counts."""
         seen = (self._frequencies > 0.5 / self.n) & self.scale.inside
         after, before = (np.logical_or.accumulate(s, axis=1) for s in (seen, seen[:, ::-1]))
         return np.asarray(((after & before[:, ::-1]) + _OUTSIDE_BOX) * self.support.widths)
 
-    def _reference(self) -> Floats:
-        """The binomial, Poisson or negative binomial law with the data's mean μ and variance σ².
+    def _reference(self, variance_of: Callable[[Floats, Floats], Floats]) -> Floats:
+        """The binomial, Poisson or negative binomial law with the data's mean μ and a variance σ².
+
+        `variance_of` gives σ² from μ and the variance of the data.
 
         All three have r(x + 1) / r(x) = (x − (x − μ) μ/σ²) / (x + 1). Outliers keep their mass,
         and one observation's worth is spread evenly, in case the data are nothing like this law.
@@ -188,7 +233,7 @@ class CountMargin(Margin):
         x, inside, median = self.scale.offsets, self.scale.inside, self.scale.median
         total, first, second = (self._frequencies @ (inside * x ** np.arange(3)[:, None]).T).T
         mean = (first / np.maximum(total, 1e-9))[:, None]
-        variance = (second / np.maximum(total, 1e-9))[:, None] - mean**2
+        variance = variance_of(mean + median, (second / np.maximum(total, 1e-9))[:, None] - mean**2)
         ratio = np.maximum(mean + median, 1e-9) / np.maximum(variance, 1e-9)
         between = (x[1:] + x[:-1] - 1) / 2
         change = -(1 + (between - mean) * ratio) / (between + median + 1)

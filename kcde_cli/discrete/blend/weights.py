@@ -5,6 +5,31 @@ import numpy as np
 from kcde_cli.arrays import Floats
 
 _EM_STEPS = 500
+PRIOR_ROWS = 100  # the sample size at which cross-validation and the guess count equally
+# Leave-one-out likelihoods are noisy, and no candidate is the true law, so they are tempered.
+TEMPERING = 0.5
+
+
+def guess(prior: Floats, held_out: Floats, counts: Floats) -> Floats:
+    """Weights in proportion to prior × (leave-one-out likelihood)^TEMPERING.
+
+    `held_out` is candidates × observed cells, and `counts` says how often each cell was seen. One
+    observation's worth of the mean candidate is added, so that no single row rules one out.
+    """
+    n = counts.sum()
+    mixed = (n - 1) * held_out + held_out.mean(axis=0) + 1e-300
+    logs = TEMPERING * (np.log(mixed / mixed.max(axis=0)) @ counts)
+    weights = prior * np.exp(logs - logs.max())
+    return np.asarray(weights / weights.sum())
+
+
+def shrunk(gram: Floats, cross: Floats, centre: Floats, n: float) -> Floats:
+    """Minimise the cross-validated squared error + (PRIOR_ROWS / n) Σₓ (f̂(x) − f̂₀(x))².
+
+    f̂ is the blend, and f̂₀ the blend with the weights `centre`. `gram` holds Σₓ f̂ₖ f̂ₗ for the
+    candidates k and l, and `cross` the cross-validated estimates of Σₓ f̂ₖ f.
+    """
+    return least_squares(gram, (n * cross + PRIOR_ROWS * gram @ centre) / (n + PRIOR_ROWS))
 
 
 def least_squares(gram: Floats, cross: Floats) -> Floats:
