@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from kcde_cli import Binomial, DiscreteAuto, DiscreteLSCV, fit_pmf
 from kcde_cli.discrete.blend import joint, weights
 from kcde_cli.discrete.blend.margins import CountMargin
+from tests.discrete import small_laws
 from tests.families import DISCRETE as FAMILY
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -29,6 +30,34 @@ def test_it_has_half_the_error_of_binomial_lscv(n):
     ]
     assert max(ratios) < 1.15
     assert np.exp(np.log(ratios).mean()) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("group", "name", "n"),
+    [
+        ("counts", "uniform 1-5 ×1", 15),
+        ("counts", "Poisson 0.3 ×1", 15),
+        ("categories", "3×3", 15),
+        ("irrelevant", "2×2 + 1", 500),
+        ("irrelevant", "2×2 + 3", 500),
+        ("irrelevant", "3×3 + 2", 100),
+    ],
+)
+def test_it_keeps_up_with_lscv_on_few_rows_and_irrelevant_columns(group, name, n):
+    ratio, error = small_laws.ratio(*small_laws.TUNING[group][name], n, 80)
+    assert ratio < 1.1 + error
+
+
+def test_a_small_sample_keeps_its_extra_zeros():
+    rows = [0] * 10 + [2, 5, 6, 11, 25]
+    assert fit_pmf(rows).pmf(0) > 0.55
+
+
+def test_the_weights_move_from_the_guess_to_cross_validation_as_n_grows():
+    gram, cross, centre = np.eye(2), np.array([1.0, 0.0]), np.array([0.0, 1.0])
+    for n in (1, 100, 10**6):
+        share = n / (n + 100)
+        assert_allclose(weights.shrunk(gram, cross, centre, n), [share, 1 - share], atol=1e-8)
 
 
 @pytest.mark.parametrize("name", ["F2", "heaped", "clusters", "competing", "large-counts"])

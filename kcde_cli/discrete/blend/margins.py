@@ -33,15 +33,16 @@ _ROWS_PER_SD = 3  # that kernel is about one count wide; with fewer rows, each w
 
 RAW = "the observed frequencies"
 POISSON = "a Poisson law"
+HURDLE = "the observed zeros with a law for the rest"
 GEOMETRIC = "a geometric law"
 MOMENTS = "a law with the data's mean and variance"
 BINOMIAL = "the binomial kernel"
 WITHIN = "a kernel within the observed range"
 # The prior odds of the candidates for a margin of counts. Small samples favour the stiff ones.
-PRIOR = {BINOMIAL: 2.0, POISSON: 1.0, GEOMETRIC: 1.0, MOMENTS: 1.0, WITHIN: 0.5}
+PRIOR = {BINOMIAL: 2.0, POISSON: 1.0, GEOMETRIC: 1.0, HURDLE: 1.0, MOMENTS: 1.0, WITHIN: 0.5}
 FLEXIBLE = 0.1  # the odds of the frequencies, and of each other kernel
 # These serve small samples. Where their weight by likelihood is low, they would only add noise.
-_OPTIONAL = (POISSON, GEOMETRIC, BINOMIAL)
+_OPTIONAL = (POISSON, GEOMETRIC, HURDLE, BINOMIAL)
 _PLAUSIBLE = 0.1
 
 
@@ -162,6 +163,8 @@ class CountMargin(Margin):
             GEOMETRIC: self._reference(lambda mean, variance: mean * (1 + mean)),
             WITHIN: self._smoothed(self._box(), WIDTHS[0]),
         }
+        if self.support.starts[self.seen[0]] == 0 and self.support.widths[0] == 1:
+            candidates[HURDLE] = self._reference(np.maximum, origin=1)
         if self.n >= _ROWS_PER_SD * moments(self.seen, self.shares)[1]:
             candidates[BINOMIAL] = self._binomial()
 
@@ -222,23 +225,29 @@ class CountMargin(Margin):
         after, before = (np.logical_or.accumulate(s, axis=1) for s in (seen, seen[:, ::-1]))
         return np.asarray(((after & before[:, ::-1]) + _OUTSIDE_BOX) * self.support.widths)
 
-    def _reference(self, variance_of: Callable[[Floats, Floats], Floats]) -> Floats:
+    def _reference(
+        self, variance_of: Callable[[Floats, Floats], Floats], origin: int = 0
+    ) -> Floats:
         """The binomial, Poisson or negative binomial law with the data's mean μ and a variance σ².
 
-        `variance_of` gives σ² from μ and the variance of the data.
+        `variance_of` gives σ² from μ and the variance of the data. With `origin` 1, the zeros
+        keep their mass, and the law is that of the other counts less 1.
 
         All three have r(x + 1) / r(x) = (x − (x − μ) μ/σ²) / (x + 1). Outliers keep their mass,
         and one observation's worth is spread evenly, in case the data are nothing like this law.
         """
-        x, inside, median = self.scale.offsets, self.scale.inside, self.scale.median
-        total, first, second = (self._frequencies @ (inside * x ** np.arange(3)[:, None]).T).T
+        x, inside = self.scale.offsets[origin:], self.scale.inside[origin:]
+        median, frequencies = self.scale.median - origin, self._frequencies[:, origin:]
+        total, first, second = (frequencies @ (inside * x ** np.arange(3)[:, None]).T).T
         mean = (first / np.maximum(total, 1e-9))[:, None]
         variance = variance_of(mean + median, (second / np.maximum(total, 1e-9))[:, None] - mean**2)
         ratio = np.maximum(mean + median, 1e-9) / np.maximum(variance, 1e-9)
         between = (x[1:] + x[:-1] - 1) / 2
         change = -(1 + (between - mean) * ratio) / (between + median + 1)
-        logs = np.zeros_like(self._frequencies)
+        logs = np.zeros_like(frequencies)
         logs[:, 1:] = np.cumsum(np.log1p(np.maximum(change, -0.999)) * np.diff(x), axis=1)
-        laws = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -60)) * self.support.widths
-        laws = laws * (total / laws.sum(axis=1))[:, None] + self._frequencies * ~inside
-        return np.asarray((self.n * laws + 1 / len(x)) / (self.n + 1))
+        shape = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -60))
+        shape *= self.support.widths[origin:]
+        laws = self._frequencies.copy()
+        laws[:, origin:] = shape * (total / shape.sum(axis=1))[:, None] + frequencies * ~inside
+        return np.asarray((self.n * laws + 1 / len(self.support)) / (self.n + 1))
