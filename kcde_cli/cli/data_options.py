@@ -52,13 +52,27 @@ def shared_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "--missing", metavar="TEXT", multiple=True, help="Stands for no value. Repeatable."
     )
+    @click.option(
+        "--keep",
+        type=float,
+        metavar="NUMBER",
+        multiple=True,
+        help="Is data, though it looks like a code for no value. Repeatable.",
+    )
+    @click.option(
+        "--dates",
+        type=click.Choice(["day-first", "month-first", "year-first", "none"]),
+        metavar="ORDER",
+        help="day-first, month-first or year-first; none if 20190131 is a number.",
+    )
+    @click.option("--encoding", metavar="NAME", help="Such as cp1252.  [default: detected]")
+    @click.option("--sheet", metavar="NAME", help="The sheet of an .xlsx workbook.")
     @functools.wraps(command)
     def with_dialect(
         separator: str | None,
         decimal: str | None,
         header_line: int | None,
         no_header: bool,
-        missing: tuple[str, ...],
         **others: Any,
     ) -> None:
         from kcde_cli.data.reading.data_file import Dialect
@@ -70,9 +84,11 @@ def shared_options(command: Callable[..., None]) -> Callable[..., None]:
             if len(separator) != 1 or separator in '"\r\n':
                 raise InputError("--separator takes comma, semicolon, tab, space or one character")
         mark = decimal and _MARKS[decimal]
-        command(
-            dialect=Dialect(separator, mark, 0 if no_header else header_line, missing), **others
-        )
+        as_given = {
+            name: others.pop(name) for name in ("missing", "keep", "dates", "encoding", "sheet")
+        }
+        dialect = Dialect(separator, mark, 0 if no_header else header_line, **as_given)
+        command(dialect=dialect, **others)
 
     return with_dialect
 

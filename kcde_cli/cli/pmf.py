@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 )
 @click.option("--frequency", metavar="COL", help="The column that says how often a row was seen.")
 @click.option("--raw", is_flag=True, help="Each row is one observation, whatever it looks like.")
+@click.option("--wide", is_flag=True, help="The file is a two-way table of frequencies.")
 @click.option(
     "--labels", metavar="COL", multiple=True, help="Take a column as categories, as written."
 )
@@ -51,6 +52,7 @@ def pmf(
     columns: tuple[str, ...],
     frequency: str | None,
     raw: bool,
+    wide: bool,
     labels: tuple[str, ...],
     levels: tuple[str, ...],
     kernels: tuple[str, ...],
@@ -64,18 +66,20 @@ def pmf(
     plot: Path | None,
     dialect: "Dialect",
 ) -> None:
-    """Estimate the joint mass function of counts or categories in a CSV file (- for stdin).
+    """Estimate the joint mass function of counts or categories in a table (- for stdin).
 
-    The file has a row for each observation, or a row for each cell with its frequency.
+    DATA is a CSV file or a workbook. It has a row for each observation, or a row for each cell
+    with its frequency, or with --wide it is a two-way table.
 
     \b
     Examples:
       kcde pmf visits.csv --column doctor --column dentist --plot visits.pdf
       kcde pmf table.csv --frequency households
+      kcde pmf hair-by-eye.xlsx --wide
       kcde pmf survey.csv --column answer --levels answer=no,maybe,yes --json
       kcde sample F1 -n 200 | kcde pmf - --selector local-bayes
     """
-    from kcde_cli.data.reading.counts import read_counts
+    from kcde_cli.data.reading.counts import Categories, read_counts, read_wide_counts
     from kcde_cli.data.reading.data_file import DataFile, naming
     from kcde_cli.discrete.api import fit_pmf
     from kcde_cli.discrete.registry import KERNELS, SELECTORS
@@ -83,17 +87,23 @@ def pmf(
 
     if raw and frequency:
         raise InputError("give --frequency or --raw, not both")
+    if wide and (raw or frequency or columns):
+        raise InputError("--wide reads the whole table; drop --column, --frequency and --raw")
     data_options.check_outputs(data, plot, grid)
     smoothers = [KERNELS.resolve(name) for name in kernels]
     chooser = data_options.build_selector(SELECTORS, selector, options, bool(bandwidths))
     if chooser and "normalise" in chooser.model_fields_set:
         raise InputError("the option normalise is for studies; here, --no-normalise sets it")
     codes = not all(smoother.ordered for smoother in smoothers)
-    listed = dict(map(_levels, levels))
+    categories = Categories(labels, dict(map(_levels, levels)), codes)
 
     with naming(data):
-        file = DataFile(data, [*columns, *filter(None, [frequency])], dialect)
-        rows, frequencies = read_counts(file, columns, frequency, raw, labels, listed, codes)
+        file = DataFile(data, [*columns, *filter(None, [frequency])], dialect, wide)
+        rows, frequencies = (
+            read_wide_counts(file, categories)
+            if wide
+            else read_counts(file, columns, frequency, raw, categories)
+        )
     data_options.show_notes(file.notes)
     declared = rows.select_dtypes("category")
     with progress.shown("Fitting"):

@@ -61,7 +61,7 @@ def test_the_text_has_each_cell_and_missing_rows_are_counted(kcde):
 
 def test_names_and_labels_stay_text(kcde):
     content = "=name,count\n" + "=1+1,2\n\x1b[31mred,1\n" * 3
-    result = kcde("pmf", "-", "--grid", "cells.csv", stdin=content)
+    result = kcde("pmf", "-", "--grid", "cells.csv", "--encoding", "utf-8", stdin=content)
     assert r"\x1b[31mred" in result.stdout
     cells = pd.read_csv("cells.csv")
     assert list(cells) == ["'=name", "count", "cell_count", "cell_observed", "cell_estimate"]

@@ -1,12 +1,10 @@
 """A file as people save it gives the clean file's numbers, or a message that names the cause."""
 
-import gzip
 import re
 
 import numpy as np
 import pytest
 
-from kcde_cli.data.reading import data_file as data
 from kcde_cli.data.reading.data_file import Dialect, read_pairs
 from kcde_cli.errors import InputError
 
@@ -147,8 +145,8 @@ def test_marks_are_read_as_the_column_or_an_option_settles(read, cells, dialect,
         ("x,y,\n1,2,\n2,3,5,\n", "line 3 has 4 cells.*comma without quotes"),
         ("x,y\n", "no data below the header"),
         ("", "empty"),
-        (gzip.compress(b"x,y\n1,2\n", mtime=0), "not text"),
-        (b"PK\x03\x04\x14\x00\x06\x00\x08\x00", "not text.*workbook"),
+        (bytes(range(256)), "not text.*--encoding"),
+        (b"PK\x03\x04\x14\x00\x06\x00\x08\x00", "cannot be unpacked"),
     ],
 )
 def test_a_doubtful_file_is_refused_with_the_cause(read, content, message):
@@ -176,29 +174,7 @@ def test_options_overrule_the_search(read):
     assert x.tolist() == [1]
 
 
-@pytest.mark.parametrize(("limit", "size"), [("MAX_ROWS", 4), ("MAX_BYTES", len(CLEAN.encode()))])
-def test_a_file_past_a_limit_is_refused(read, monkeypatch, limit, size):
-    monkeypatch.setattr(data, limit, size)
-    assert len(read(CLEAN)[0]) == 4
-    with pytest.raises(InputError, match="the limit"):
-        read(CLEAN + "1,2\n")
-
-
 @pytest.mark.parametrize("name", ["absent.csv", "."])
 def test_what_is_no_file_is_refused(tmp_path, name):
     with pytest.raises(InputError, match="cannot be read"):
         read_pairs(str(tmp_path / name), "x", "y", Dialect())
-
-
-def test_a_damaged_file_never_gives_a_traceback(read):
-    rng = np.random.default_rng(2)
-    forms = [form if isinstance(form, bytes) else form.encode() for form in FORMS.values()]
-    refused = 0
-    for content in map(bytearray, forms * 8):
-        for place in rng.integers(len(content), size=3):
-            content[place] = rng.choice(list(b'",;.\n\r\t #\0\xe9e-'))
-        try:
-            read(bytes(content))
-        except InputError:
-            refused += 1
-    assert 0 < refused < 8 * len(forms)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kcde_cli.data.reading.counts import read_counts
+from kcde_cli.data.reading.counts import Categories, read_counts
 from kcde_cli.data.reading.data_file import DataFile, Dialect
 from kcde_cli.errors import InputError
 
@@ -18,7 +18,7 @@ def read(tmp_path):
         path.write_text(content, encoding="utf-8")
         dialect = Dialect(missing=missing, header_line=header_line)
         file = DataFile(str(path), [*columns, *filter(None, [frequency])], dialect)
-        rows, seen = read_counts(file, columns, frequency, raw, labels, {}, codes=False)
+        rows, seen = read_counts(file, columns, frequency, raw, Categories(labels, {}, False))
         rows = rows.astype(object).where(rows.notna(), None).to_dict("list")
         return rows, None if seen is None else seen.tolist()
 
@@ -75,7 +75,6 @@ def test_a_margin_of_a_table_keeps_its_frequencies(read):
         "a,b,pupils\n0,0,4\n0,1,7\n1,0,9\n1,1,2\n",
         TWO_WAY.replace("Freq", "pupils"),
         TWO_WAY + "dark,blue,1\n",
-        ",blue,grey\ndark,3,2\nfair,5,0\n",
     ],
 )
 def test_a_possible_frequency_table_needs_an_option(read, content):

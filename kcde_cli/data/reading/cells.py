@@ -10,12 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kcde_cli.arrays import Floats
 from kcde_cli.data.reading.layout import folded
 from kcde_cli.errors import InputError
 
 _MISSING_LABELS = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL"}
-_MISSING_NUMBERS = {"", ".", "none", "-nan", "n.a.", *map(str.casefold, _MISSING_LABELS)}
+_MISSING_NUMBERS = {"", ".", "none", "-nan", "n.a.", "nat", *map(str.casefold, _MISSING_LABELS)}
 _OTHER_MARK = {".": ",", ",": "."}
 _SHOWN = 40  # characters of a cell in a message
 _SPACERS = " \xa0\u202f\u2009'’"  # these only ever group digits
@@ -30,10 +29,13 @@ def _number(mark: str) -> str:
 _NUMBER = {mark: re.compile(_number(mark)) for mark in ".,"}
 _AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}")  # as 1,234
 _GROUPED = re.compile(r"\d[.,]\d{3}[.,]\d")  # as 1,234.5 or 1,234,567
-# An observation hardly ever equals the sum of this many others of one sign by chance.
-_ROWS_ABOVE_TOTAL = 10
-_FOOT_ROWS = 3  # a total may have a mean or a note below it
-_TOTAL_ROUNDING = 1e-5  # relative
+_SUMMARY = re.compile(
+    r"(grand |sub-?|sous-)?(totals?|totale|totaux|sum|somme|summe|gesamt|all|ensemble"
+    r"|mean|average|moyenne|mittelwert)( general)? ?:?"
+)
+_DITTO_MARKS = {'"', "''", "”", "″", "〃"}
+_SAMPLED_CELLS = 2000  # enough to tell numbers, dates and labels apart
+_HEADING_ROWS = 3  # the most rows of titles and names that start a second table
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,58 @@ class TextColumn:
         shown = self.cells[row][:_SHOWN]
         return InputError(f"line {self.lines[row]}, column {self.name!r}: {shown!r} {problem}")
 
+    def unreadable(self, row: int, problem: str, hint: str = "") -> InputError:
+        """The error for a cell that holds no value. It advises --missing only where that is safe.
+
+        Dropping the rows of `<0.1` or `12 kg` would bias the fit, and dropping the heading of a
+        second table would pool the tables.
+        """
+        cell = self.cells[row]
+        if is_summary_word(cell):
+            return self.error(row, "starts a row of totals or means. Delete its line")
+        is_worded = any(map(str.isalpha, cell)) and not cell.startswith("#")  # as #DIV/0!
+        if is_worded and (start := self.start_of_block(row)):
+            return self.error(
+                row,
+                f"{problem}, and follows a blank line. If a second table starts on line {start}, "
+                "give each table a file of its own",
+            )
+        if cell in _DITTO_MARKS or (any(map(str.isdigit, cell)) and not cell.startswith("#")):
+            return self.error(row, f"{problem}.{hint} Otherwise mend it" if hint else problem)
+        return self.error(row, f"{problem}.{hint} If it means no value, name it with --missing")
+
+    def start_of_block(self, row: int) -> int | None:
+        """The line after a blank one just above this row, if no number stands between them."""
+        for first in range(row, max(row - _HEADING_ROWS, 0), -1):
+            if is_number(self.cells[first]):
+                return None
+            # Blank lines mean nothing where the first rows have one between them too.
+            if self.lines[first] - self.lines[first - 1] > max(self.lines[1] - self.lines[0], 1):
+                return int(self.lines[first])
+        return None
+
+    def sample(self, missing: Sequence[str]) -> list[str]:
+        """Some cells that hold a value, from all along the column."""
+        spread = self.cells[:: 1 + len(self.cells) // _SAMPLED_CELLS]
+        if all(cell in missing or is_missing_number(cell) for cell in spread):
+            spread = list(dict.fromkeys(self.cells))[:_SAMPLED_CELLS]
+        return [cell for cell in spread if cell not in missing and not is_missing_number(cell)]
+
+
+def is_missing_number(cell: str) -> bool:
+    """Whether a cell is empty, or one of the usual words for a missing number or date."""
+    return cell.casefold() in _MISSING_NUMBERS
+
+
+def is_summary_word(cell: str) -> bool:
+    """Whether a cell is a word such as "Total" or "Mean"."""
+    return _SUMMARY.fullmatch(folded(cell)) is not None
+
+
+def is_total_word(cell: str) -> bool:
+    """Whether a cell is "Total" or the like, which unlike "All" or "Average" is hardly a level."""
+    return "total" in cell.casefold() and is_summary_word(cell)
+
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number with either decimal mark."""
@@ -57,7 +111,7 @@ def is_number(cell: str) -> bool:
 
 def mostly_numbers(cells: Sequence[str]) -> bool:
     """Whether most of the cells that hold something are numbers."""
-    present = [cell for cell in cells if cell.casefold() not in _MISSING_NUMBERS]
+    present = [cell for cell in cells if not is_missing_number(cell)]
     return 2 * sum(map(is_number, present)) > len(present)
 
 
@@ -70,12 +124,17 @@ def proven_marks(cells: Iterable[str]) -> Iterator[str]:
 
 
 def read_numbers(
-    column: TextColumn, stated_mark: str | None, usual_mark: str | None, missing: Sequence[str]
+    column: TextColumn,
+    stated_mark: str | None,
+    usual_mark: str | None,
+    missing: Sequence[str],
+    hint: str,
 ) -> pd.Series:
     """Floats by line, NaN where a value is missing.
 
     The decimal mark is the stated one, else the one that the column proves, else the file's usual
     one. The other mark groups thousands only where that is stated, or shown as in 1,234.5.
+    `hint` is added to the message about a cell that is no number.
     """
     cells = ["" if cell in missing else cell for cell in column.cells] if missing else column.cells
     text = "\n".join(cells)
@@ -92,34 +151,25 @@ def read_numbers(
         spelt = [cell.translate(plain) if _NUMBER[mark].fullmatch(cell) else "" for cell in cells]
     else:
         spelt = cells if mark == "." else [cell.replace(",", ".") for cell in cells]
-    values = np.fromiter(map(_float_or_nan, spelt), float, len(spelt))
+    try:
+        values = np.fromiter(map(float, spelt), float, len(spelt))  # quicker, where all are numbers
+    except ValueError:
+        values = np.fromiter(map(_float_or_nan, spelt), float, len(spelt))
 
     for row in np.flatnonzero(~np.isfinite(values)).tolist():
         if np.isinf(values[row]):
             raise column.error(row, "is not a finite number")
         if is_number(cells[row]):
             raise column.error(row, f"has another decimal mark than {mark!r}")
-        if cells[row].casefold() not in _MISSING_NUMBERS:
-            raise column.error(
-                row, "is not a number. Mend it, or name it with --missing if it means no value"
-            )
-    if np.isnan(values).all():
-        raise InputError(f"column {column.name!r} has no values")
+        if not is_missing_number(cells[row]):
+            if not mostly_numbers(column.sample(missing)) and len(cells) > _HEADING_ROWS:
+                raise column.error(row, "is not a number, and nor are most cells of its column")
+            raise column.unreadable(row, "is not a number", hint)
     if codes := [_float_or_nan(code.replace(",", ".")) for code in missing]:
         values[np.isin(values, codes)] = np.nan  # -999 also stands for -999.0
-    _refuse_total(column, np.nan_to_num(values))
+    if np.isnan(values).all():
+        raise InputError(f"column {column.name!r} has no values")
     return pd.Series(values, index=column.lines, name=column.name)
-
-
-def _refuse_total(column: TextColumn, values: Floats) -> None:
-    """Raise at a spreadsheet's sum at the foot of a column."""
-    for row in range(max(len(values) - _FOOT_ROWS, 0), len(values)):
-        signs = np.sign(values[:row])
-        is_sum = math.isclose(values[row], values[:row].sum(), rel_tol=_TOTAL_ROUNDING)
-        if is_sum and abs(signs.sum()) == np.count_nonzero(signs) >= _ROWS_ABOVE_TOTAL:
-            raise column.error(
-                row, "is the sum of the rows above. Delete its line, or move it up if it is data"
-            )
 
 
 def _refuse_ambiguous(column: TextColumn, cells: list[str], mark: str | None) -> None:
@@ -157,6 +207,13 @@ def read_labels(column: TextColumn, missing: Sequence[str], exact: bool) -> pd.S
     for cell, _ in counts.most_common():
         if exact or (label := labels[cell]) is None:
             continue
+        if label in _DITTO_MARKS:
+            raise column.error(column.cells.index(cell), "is a ditto mark; write the label out")
+        if cell == column.cells[-1] and counts[cell] == 1 and is_total_word(label):
+            raise column.error(
+                len(column.cells) - 1,
+                "starts a row of totals. Delete its line, or add --labels COL if it is a category",
+            )
         visible = "".join(filter(str.isprintable, label)).rstrip(".")
         twin = commonest.setdefault(folded(visible), label)
         if twin != label:

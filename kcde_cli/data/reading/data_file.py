@@ -2,18 +2,21 @@
 
 import io
 import re
-import sys
+from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from kcde_cli.data.reading.cells import TextColumn, proven_marks, read_numbers
+from kcde_cli.data.reading import strays
+from kcde_cli.data.reading.cells import TextColumn, is_number, proven_marks, read_numbers
+from kcde_cli.data.reading.dates import holds_dates, read_dates
 from kcde_cli.data.reading.layout import (
+    PREVIEW_LINES,
     filled_width,
     find_layout,
     folded,
@@ -21,13 +24,15 @@ from kcde_cli.data.reading.layout import (
     is_numeric,
     split_rows,
 )
-from kcde_cli.data.reading.text import NOT_TEXT, decoded
+from kcde_cli.data.reading.source import ZIP, read_bytes
+from kcde_cli.data.reading.text import UNICODE, decoded
 from kcde_cli.errors import InputError, unknown_name
 
-MAX_BYTES = 500_000_000
 MAX_ROWS = 2_000_000
-_PREVIEW_LINES = 500  # the layout is found from these
+_PREVIEW_CHARACTERS = 2_000_000  # a very wide table is laid out from fewer lines
+_FOOT_ROWS = 10  # totals and notes below a table are sought in these
 _EXCEL_HINT = re.compile(r'"?sep=(.)"? *(?=[\r\n])', re.IGNORECASE)
+_BELOW_THOUSAND = re.compile(r"[-+−]?\d{1,3}")
 
 
 @dataclass(frozen=True)
@@ -38,28 +43,69 @@ class Dialect:
     decimal: str | None = None
     header_line: int | None = None  # 0: there is no header
     missing: tuple[str, ...] = ()
+    keep: tuple[float, ...] = ()  # numbers that look like codes for no value, and are data
+    dates: str | None = None  # day-first, month-first, year-first or none
+    encoding: str | None = None
+    sheet: str | None = None
 
 
 class DataFile:
-    """A table whose header is known, and whose columns are read on demand."""
+    """A table whose header is known, and whose columns are read on demand.
 
-    def __init__(self, source: str, wanted: Sequence[str], dialect: Dialect) -> None:
+    The header is sought by the `wanted` names. In a `two_way` table it may be a row of numbers.
+    """
+
+    def __init__(
+        self, source: str, wanted: Sequence[str], dialect: Dialect, two_way: bool = False
+    ) -> None:
         self.dialect = dialect
-        self._text, separator = _read_text(source), dialect.separator
-        if hint := _EXCEL_HINT.match(self._text):
-            self._text, separator = self._text[hint.end() :], separator or hint[1]
-        head = list(islice(_lines(self._text), _PREVIEW_LINES + (dialect.header_line or 0)))
-        self.layout = find_layout(head, wanted, separator, dialect.header_line)
         self.notes: list[str] = []
-        if any(line.strip() for line in head[: max(self.layout.header_line - 1, 0)]):
+        self._guessed_encoding = ""
+        self._is_header_guessed = not wanted and dialect.header_line is None
+        self._edges: dict[int, list[str]] = {}  # the first and last rows that were read
+        text, separator = self._text_and_separator(read_bytes(source), wanted)
+        if not text or text.isspace():
+            raise InputError("the file is empty")
+        self._content = text.encode(errors="replace")
+
+        head = list(islice(lines := self._lines(), dialect.header_line or 0))
+        head += lines.readlines(_PREVIEW_CHARACTERS)[:PREVIEW_LINES]
+        self.layout = find_layout(head, wanted, separator, dialect.header_line, two_way)
+        if any(line.strip(" ,\t\r\n") for line in head[: max(self.layout.header_line - 1, 0)]):
             self.notes.append(
                 f"the columns' names are on line {self.layout.header_line}; "
                 "what stands above it was skipped"
             )
 
-    def place(self, name: str) -> int:
-        """The position of a column. Letter case and accents count only where they must."""
-        names = self.layout.names
+    def _text_and_separator(self, raw: bytes, wanted: Sequence[str]) -> tuple[str, str | None]:
+        """The file as text, and its separator if the file or the user states one."""
+        dialect = self.dialect
+        self._is_workbook = raw.startswith(ZIP)
+        if self._is_workbook:
+            from kcde_cli.data.reading.workbook import sheet_as_csv  # openpyxl is slow to import
+
+            text, self.notes = sheet_as_csv(raw, dialect.sheet, wanted, dialect.decimal or ".")
+            return text, ","
+        if dialect.sheet is not None:
+            raise InputError("--sheet is for .xlsx workbooks, and this is none")
+        remedy = "If it is a table in plain text, name its encoding with --encoding"
+        text, encoding = decoded(raw, remedy, dialect.encoding)
+        if not dialect.encoding and encoding.lower() not in UNICODE:
+            self._guessed_encoding = (
+                f"the text was read as {encoding}; if its letters are wrong, give --encoding "
+                "(cp1252 for Windows in Western Europe)"
+            )
+            self.notes.append(self._guessed_encoding)
+        if hint := _EXCEL_HINT.match(text):
+            return text[hint.end() :], dialect.separator or hint[1]
+        return text, dialect.separator
+
+    def place(self, name: str, names: Sequence[str] | None = None) -> int:
+        """The position of a name in the header, or among `names`.
+
+        Letter case and accents count only where they must.
+        """
+        names = names or self.layout.names
         places = [place for place, other in enumerate(names) if other == name] or [
             place for place, other in enumerate(names) if other and folded(other) == folded(name)
         ]
@@ -69,64 +115,159 @@ class DataFile:
         if not places:
             problem = unknown_name("column", name, filter(None, names))
             line = self.layout.header_line
-            raise InputError(problem + (f" (the header is line {line})" if line else ""))
+            facts = [f"the header is line {line}" if line else "", self._guessed_encoding]
+            raise InputError(problem + "".join(f" ({fact})" for fact in facts if fact))
         return places[0]
 
     def columns(self, places: Sequence[int]) -> list[TextColumn]:
-        """The cells of these columns, in every row that is not blank."""
+        """The cells of these columns, in every row that is not blank, a comment or a footnote."""
         cells: list[list[str]] = [[] for _ in places]
         keepers = [(kept.append, place) for kept, place in zip(cells, places, strict=True)]
         lines: list[int] = []
+        foot: deque[list[str]] = deque(maxlen=_FOOT_ROWS)
         for line, row in islice(self._rows(), MAX_ROWS + 1):
             lines.append(line)
+            foot.append(row)
             for keep, place in keepers:
                 keep(row[place].strip())
         if len(lines) > MAX_ROWS:
             raise InputError(f"more than {MAX_ROWS:,} rows, which is the limit; fit a sample")
-        if not lines:
+        if not lines or not self.layout.preview:
             raise InputError(f"no data below the header on line {self.layout.header_line}")
-        index = pd.Index(np.array(lines), name="line")
-        return [
-            TextColumn(self.layout.names[place], kept, index)
+
+        last_rows = dict(enumerate(foot, len(lines) - len(foot)))
+        end = self._start_of_footnotes(last_rows, lines)
+        self._edges = {0: self.layout.preview[0]} | {
+            place: row for place, row in last_rows.items() if place < end
+        }
+        index = pd.Index(np.array(lines[:end]), name="line")
+        columns = [
+            TextColumn(self.layout.names[place], kept[:end], index)
             for kept, place in zip(cells, places, strict=True)
         ]
+        self._refuse_repeated_header(columns)
+        return columns
 
-    def numbers(self, column: TextColumn) -> pd.Series:
-        """A column as floats by line, NaN where a value is missing."""
-        marks = set(proven_marks(cell for row in self.layout.preview for cell in row))
-        usual = marks.pop() if len(marks) == 1 else None if self.layout.separator == ";" else "."
-        return read_numbers(column, self.dialect.decimal, usual, self.dialect.missing)
+    def numbers(self, column: TextColumn, hint: str = "", may_hold_codes: bool = True) -> pd.Series:
+        """A column as floats by line, NaN where a value is missing.
+
+        `hint` is added to the message about a cell that is no number.
+        """
+        dialect = self.dialect
+        values = read_numbers(column, dialect.decimal, self._usual_mark, dialect.missing, hint)
+        if may_hold_codes:
+            strays.refuse_missing_code(column, values, dialect.keep)
+        return values
+
+    def numbers_or_dates(self, column: TextColumn) -> pd.Series:
+        """A column by line: datetime64 if it holds dates, and floats otherwise."""
+        if self.dialect.dates == "none" or not holds_dates(column, self.dialect.missing):
+            return self.numbers(column)
+        dates, notes = read_dates(column, self.dialect.dates, self.dialect.missing)
+        self.notes += notes
+        return dates
+
+    def refuse_summary_rows(self, texts: Sequence[TextColumn], values: Sequence[pd.Series]) -> None:
+        """Raise at a row of totals or means, given the columns that were read and their values."""
+        numeric = [pair for pair in zip(texts, values, strict=True) if pair[1].dtype.kind in "fi"]
+        strays.refuse_summary_rows(numeric, self._edges, self.layout.preview)
+
+    @cached_property
+    def _usual_mark(self) -> str | None:
+        """The decimal mark of a column that does not prove its own; None if it is in doubt."""
+        cells = [cell for row in self.layout.preview for cell in row]
+        marks = set(proven_marks(cells))
+        if len(marks) == 1:
+            return marks.pop()
+        # Beside 950, 1.292 may be in thousands. Where commas part the cells, points are decimal.
+        may_group = not marks and any(map(_BELOW_THOUSAND.fullmatch, cells))
+        separator = self.layout.separator
+        return None if separator == ";" or (separator != "," and may_group) else "."
+
+    def _lines(self) -> io.TextIOWrapper:
+        # StringIO would hold four bytes for each character.
+        return io.TextIOWrapper(io.BytesIO(self._content), encoding="utf-8", newline="")
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each data row with its first line, at least as wide as the header."""
         header, width = self.layout.header_line, len(self.layout.names)
         comments = []
-        for line, last, row in split_rows(_lines(self._text), self.layout.separator):
+        for line, last, row in split_rows(self._lines(), self.layout.separator):
             # Most rows pass this quick test. An empty first cell does not.
             if len(row) == width and line == last > header and row[0][:1] not in "#`\t\xa0":
                 yield line, row
-            elif line > header and filled_width(row):
-                if is_comment(row):
-                    comments.append(line)
-                else:
-                    self._check_row(row, line)
-                    yield line, row + [""] * (width - len(row))
+                continue
+            if line <= header or not row:
+                continue
+            if line < last or len(row) < width:
+                self._refuse_stray_quote(row, line)
+            if is_comment(row):
+                comments.append(line)
+            elif "".join(row).strip():
+                if len(row) != width or self.layout.separator == " ":
+                    self._refuse_misfit(row, line)
+                yield line, row + [""] * (width - len(row))
         if comments:
             self.notes.append(f"comment lines skipped: {len(comments):,}, from line {comments[0]}")
 
-    def _check_row(self, row: list[str], line: int) -> None:
-        """Raise if a row does not fit the header, or if an open quote has taken in other rows."""
+    def _refuse_stray_quote(self, row: list[str], line: int) -> None:
+        """Raise if two lone quotes, such as ditto marks, have joined cells or rows into one."""
+        separator = self.layout.separator
+        if separator in row or _spans_rows(row, separator, len(self.layout.names)):
+            raise InputError(
+                f"line {line} has a quote that is not closed where its cell ends. If it is a "
+                "ditto mark, write the value out"
+            )
+
+    def _refuse_misfit(self, row: list[str], line: int) -> None:
+        """Raise if a row's cells may not stand under their names. In a workbook they always do."""
         separator, names, filled = self.layout.separator, self.layout.names, filled_width(row)
-        if _spans_rows(row, separator, len(names)):
-            raise InputError(f"line {line} has a quote that is not closed where its cell ends")
         # Between spaces, an empty cell leaves no trace of its place.
         is_short = separator == " " and any(names[filled:])
         # A separator at the end of each line leaves an unnamed column, where a cell could spill.
-        if is_short or (len(row) > len(names) and not any(names[filled - 1 :])):
+        is_long = len(row) > len(names) and not any(names[filled - 1 :])
+        if (is_short or is_long) and not self._is_workbook:
             hint = ". Does a number or a text hold a comma without quotes around it?"
             raise InputError(
                 f"line {line} has {filled if is_short else len(row)} cells, but the table has "
                 f"{len(names)} columns{hint if separator == ',' else ''}"
+            )
+
+    def _start_of_footnotes(self, last_rows: dict[int, list[str]], lines: list[int]) -> int:
+        """The number of rows above the footnotes: words alone on their lines, after a blank one."""
+        end, first = len(lines), self.layout.first_column
+        if sum(map(bool, self.layout.names)) > 1:
+            for place, row in reversed(last_rows.items()):
+                is_words = any(map(str.isalpha, row[first])) and not is_number(row[first].strip())
+                if place < 2 or filled_width(row) != first + 1 or not is_words:
+                    break
+                if lines[place] - lines[place - 1] > lines[1] - lines[0]:
+                    end = place
+        if end < len(lines):
+            self.notes.append(f"the text below the table was skipped, from line {lines[end]}")
+        return end
+
+    def _refuse_repeated_header(self, columns: list[TextColumn]) -> None:
+        """Raise where a second table has the same names, or where the names may be data."""
+        header = self.layout.header_line
+        worded = [column for column in columns if column.name and not is_number(column.name)]
+        if not header or not worded or not all(c.name in c.cells for c in worded):
+            return
+        column, row = worded[0], worded[0].cells.index(worded[0].name)
+        start = column.start_of_block(row)
+        if self._is_header_guessed and not start:
+            raise column.error(
+                row,
+                f"is also the column's name. If line {header} is data, add --no-header. If a "
+                f"second table starts here, give it a file of its own. If {column.name!r} is "
+                f"both a name and a label, add --header-line {header}",
+            )
+        # One column of labels may have its own name among them.
+        if all(c.cells[row] == c.name for c in columns) and (start or len(columns) > 1):
+            raise InputError(
+                f"a second table starts on line {start or column.lines[row]}: the columns' names "
+                "come again. Give each table a file of its own or, if they are parts of one "
+                "table, delete the second heading"
             )
 
 
@@ -142,44 +283,25 @@ def naming(source: str) -> Iterator[None]:
 def read_pairs(
     source: str, x: str, y: str, dialect: Dialect
 ) -> tuple[pd.Series, pd.Series, list[str]]:
-    """Two columns of numbers by line, NaN where missing, and notes for the user."""
+    """The columns x and y by line, and notes for the user.
+
+    y is floats, with NaN where a value is missing. So is x, unless it holds dates: then it is
+    datetime64, with NaT.
+    """
     with naming(source):
         file = DataFile(source, [x, y], dialect)
         places = [file.place(x), file.place(y)]
         if places[0] == places[1]:
             raise InputError(f"--x and --y are the same column, {x!r}")
-        first, second = map(file.numbers, file.columns(places))
+        texts = file.columns(places)
+        first, second = file.numbers_or_dates(texts[0]), file.numbers(texts[1])
+        file.refuse_summary_rows(texts, [first, second])
         return first, second, file.notes
 
 
 def _spans_rows(row: list[str], separator: str, width: int) -> bool:
-    """Whether, without its quotes, a row would be several whole rows with numbers alike."""
+    """Whether, without its quotes, a row would be whole rows: three, or two with numbers alike."""
     first, *others = (line.split(separator) for line in re.split("[\r\n]", separator.join(row)))
-    numeric = [place for place, cell in enumerate(first[:width]) if is_numeric(cell)]
-    return len(first) >= width and any(
-        not numeric or any(is_numeric(other[place]) for place in numeric)
-        for other in others
-        if len(other) >= width
-    )
-
-
-def _read_text(source: str) -> str:
-    try:
-        with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as stream:
-            raw = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}") from None
-    if len(raw) > MAX_BYTES:
-        raise InputError(
-            f"larger than {MAX_BYTES // 10**6} MB, which is the limit; keep only the columns to fit"
-        )
-    if (text := decoded(raw)) is None or "\0" in text[:10]:
-        raise InputError(f"{NOT_TEXT}. Save a workbook as CSV, and unpack a compressed file")
-    if not text or text.isspace():
-        raise InputError("the file is empty")
-    return text
-
-
-def _lines(text: str) -> Iterator[str]:
-    # StringIO would hold four bytes for each character.
-    return io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")
+    shapes = [list(map(is_numeric, cells[:width])) for cells in others if len(cells) >= width]
+    shape = list(map(is_numeric, first[:width]))
+    return len(first) >= width and (len(shapes) > 1 or shape in shapes)

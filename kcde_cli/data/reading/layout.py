@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from kcde_cli.errors import InputError
@@ -16,6 +17,8 @@ from kcde_cli.errors import InputError
 # In order of preference: a comma may be a decimal mark, and a space part of a name.
 SEPARATORS = ("\t", ";", "|", ",", " ")
 ONE_COLUMN = "\x1f"  # a separator that text does not hold
+MAX_COLUMNS = 16_384  # as in a spreadsheet
+PREVIEW_LINES = 500  # the layout is found from these
 _TITLE_ROWS = 10  # the most rows of titles that may be as wide as the table
 _NUMERIC = re.compile(r"[-+−]?[.,]?\d[\d.,:/ -]*([eE][-+]?\d+)?")  # dates and times too
 
@@ -30,6 +33,16 @@ class Layout:
     names: list[str]
     header_line: int  # 0 if there is none
     preview: list[list[str]]  # the first data rows, as wide as `names`
+
+    def cells(self, place: int) -> list[str]:
+        """The first cells of a column."""
+        return [row[place] for row in self.preview]
+
+    @property
+    def first_column(self) -> int:
+        """The place of the first column that has a name or values. A sheet may have a margin."""
+        used = (place for place, name in enumerate(self.names) if name or any(self.cells(place)))
+        return next(used, 0)
 
 
 def folded(name: str) -> str:
@@ -60,12 +73,17 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, int,
 
 
 def find_layout(
-    lines: Sequence[str], wanted: Sequence[str], separator: str | None, header_line: int | None
+    lines: Sequence[str],
+    wanted: Sequence[str],
+    separator: str | None,
+    header_line: int | None,
+    two_way: bool,
 ) -> Layout:
     """Lay out the table that starts with `lines`.
 
     The header is the row that holds the `wanted` names, or else the first row that is not a
-    title. `separator` and `header_line` (0 for no header) overrule the search.
+    title. `separator` and `header_line` (0 for no header) overrule the search. In a `two_way`
+    table, the names may all be numbers.
     """
     separator = separator or max(
         (ONE_COLUMN, *SEPARATORS), key=lambda choice: _merit(lines, choice, wanted)
@@ -75,7 +93,7 @@ def find_layout(
     if not table:
         raise InputError("the file does not start with a table")
     if header_line is None:
-        header_line = _line_with(wanted, rows) or _likely_header(rows, table)
+        header_line = line_with(wanted, rows) or _likely_header(rows, table, two_way)
     body = {line: cells for line, cells in table.items() if line > header_line}
     if header_line == 0:
         names = [f"V{place + 1}" for place in range(max(map(filled_width, body.values())))]
@@ -102,14 +120,21 @@ def is_numeric(cell: str) -> bool:
 
 
 def _rows(lines: Sequence[str], separator: str) -> Rows:
-    rows = {line: list(map(str.strip, cells)) for line, _, cells in split_rows(lines, separator)}
-    return {line: cells for line, cells in rows.items() if any(cells)}
+    rows = {}
+    with suppress(InputError):  # with the right separator, the reading of the data reports it
+        for line, _, cells in split_rows(lines, separator):
+            if any(stripped := list(map(str.strip, cells))):
+                rows[line] = stripped
+    for line, cells in rows.items():
+        if len(cells) > MAX_COLUMNS:
+            raise InputError(f"line {line} has more than {MAX_COLUMNS:,} cells, which is the limit")
+    return rows
 
 
 def _merit(lines: Sequence[str], separator: str, wanted: Sequence[str]) -> tuple[bool, int]:
     """Whether the separator sets the wanted names apart, and how many rows it splits alike."""
     rows = _rows(lines, separator)
-    named = bool(_line_with(wanted, rows))
+    named = bool(line_with(wanted, rows))
     if separator == ONE_COLUMN or not rows:
         return named, len(rows) // 2  # a real separator must split more than half of the rows
     if separator == " " and not named:
@@ -121,13 +146,13 @@ def _merit(lines: Sequence[str], separator: str, wanted: Sequence[str]) -> tuple
     return named, alike if width > 1 else 0
 
 
-def _line_with(names: Sequence[str], rows: Rows) -> int | None:
+def line_with(names: Sequence[str], rows: Rows) -> int | None:
     """The line of the first row that has all these names, if any are given."""
     keys = set(map(folded, names))
     return next((line for line in rows if keys and keys <= set(map(folded, rows[line]))), None)
 
 
-def _likely_header(rows: Rows, table: Rows) -> int:
+def _likely_header(rows: Rows, table: Rows, two_way: bool) -> int:
     """The header's line, when no wanted name points to it. `table` is `rows` less the comments."""
     usual = Counter(map(filled_width, table.values())).most_common(1)[0][0]
     seen = Counter(pair for cells in table.values() for pair in enumerate(cells))
@@ -154,11 +179,12 @@ def _likely_header(rows: Rows, table: Rows) -> int:
 
     cells, comment = table[header], rows.get(header - 1, [""])
     if is_comment(comment) and len(comment) == len(cells) and any(map(is_numeric, cells)):
-        return header - 1
-    if all(map(is_numeric, filter(None, cells))):
+        return header if two_way else header - 1
+    if all(map(is_numeric, filter(None, cells))) and not two_way:
         raise InputError(
             f"line {header} holds numbers where the columns' names should be. Add --no-header "
             f"to call the columns V1, V2, ..., or --header-line {header} if these are their names"
+            + ("" if cells[0] else ". `kcde pmf --wide` reads a two-way table")
         )
     return header
 

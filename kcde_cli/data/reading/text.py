@@ -1,15 +1,29 @@
 """Bytes to text, for configs and data alike."""
 
-from charset_normalizer import from_bytes
+import chardet
 
-NOT_TEXT = "not text in UTF-8, UTF-16 or Windows-1252"
+from kcde_cli.errors import InputError
+
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# A table has few words to judge by. Given every encoding, chardet takes a French header above
+# rows of numbers for Thai or Chinese more often than not.
+_CODE_PAGES = (*(f"cp{page}" for page in range(1250, 1257)), "cp437", "mac-roman")
 
 
-def decoded(raw: bytes) -> str | None:
-    """The text without its byte-order mark, or None if the bytes are not text."""
-    matches = from_bytes(
-        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
-    )
-    # The first encoding that fits, as a table has too few words to judge the likeliest by.
-    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    return None if match is None else str(match).removeprefix("\ufeff")
+def decoded(raw: bytes, remedy: str, encoding: str | None = None) -> tuple[str, str]:
+    """The text without its byte-order mark, and its encoding, which is detected unless given.
+
+    `remedy` ends the message about bytes that are not text.
+    """
+    candidates = UNICODE + _CODE_PAGES
+    encoding = encoding or chardet.detect(
+        raw, max_bytes=len(raw) + 1, include_encodings=candidates, no_match_encoding=None
+    ).get("encoding")
+    if encoding is None:
+        raise InputError(f"not text, or text with control characters. {remedy}")
+    try:
+        return raw.decode(encoding).removeprefix("\ufeff"), encoding
+    except LookupError:
+        raise InputError(f"unknown encoding {encoding!r}; give one such as cp1252") from None
+    except ValueError as error:
+        raise InputError(f"not text in {encoding} ({error}). {remedy}") from None

@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from kcde_cli.data.reading.text import NOT_TEXT, decoded
+from kcde_cli.data.reading.text import decoded
 from kcde_cli.errors import InputError
 from kcde_cli.study.config.options import COMMA_ADVICE, Place, typed
 
@@ -104,8 +104,10 @@ def _read_text(path: Path) -> str:
         raw = stream.read(MAX_BYTES + 1)
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES // 1000} kB, the limit for a config")
-    if (text := decoded(raw)) is None:
-        raise InputError(f"{path} is {NOT_TEXT}")
+    try:
+        text, _ = decoded(raw, "Save it as UTF-8")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     # Text copied from a page or a PDF has no-break spaces, which look like any other.
     text = text.replace("\u00a0", " ").replace("\u202f", " ")
     # YAML allows a tab after a word, though PyYAML does not.

@@ -1,0 +1,103 @@
+"""Turns the cells of a user's column into dates, and asks where they could be read in two ways."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from kcde_cli.data.reading.cells import TextColumn, is_missing_number, is_number
+
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_DIGITS = re.compile(r"(1[89]|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")  # YYYYMMDD, YYYYMM
+_SPELT = re.compile(
+    r"\d+([-/.])\d+\1\d|\d{4}[-/]\d\d?$|\d\d?[-/]\d{4}$"
+    r"|(\d\d?[- ])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]\d",
+    re.IGNORECASE,
+)
+_TIME_ZONE = re.compile(r":.*(Z|[-+]\d\d:?\d*)$")
+_SHORTEST = len("201901")  # pandas would also take "2019", "now" and "today"
+_YEARS = (1000, 2999)  # others, as in 9999-12-31, stand for no date
+_DOUBTFUL_YEARS = (2050, 2068)  # what pandas makes of the years 50 to 68
+
+
+def _formats(dates: Sequence[str], signs: str) -> list[str]:
+    """Each date with each of the signs in place of its hyphens, and with each kind of time."""
+    return [date.replace("-", sign) + time for date in dates for sign in signs for time in _TIMES]
+
+
+# A column keeps to one style. The keys of _ORDERS are the values of --dates.
+_PLAIN_STYLES = {
+    "ISO": ["ISO8601", "%Y%m"],
+    "month and year": ["%m/%Y", "%m-%Y"],
+    "month names": _formats(
+        ["%d-%b-%Y", "%d-%B-%Y", "%d-%b-%y", "%b-%d,-%Y", "%B-%d,-%Y", "%b-%Y", "%B-%Y"], " -"
+    ),
+}
+_ORDERS = {
+    "day-first": _formats(["%d-%m-%Y", "%d-%m-%y"], "/.-"),
+    "month-first": _formats(["%m-%d-%Y", "%m-%d-%y"], "/.-"),
+    "year-first": _formats(["%y-%m-%d"], "/-"),
+}
+
+
+def holds_dates(column: TextColumn, missing: Sequence[str]) -> bool:
+    """Whether most of a column's values look like dates."""
+    cells = column.sample(missing)
+    dates = [c for c in cells if _DIGITS.fullmatch(c) or (_SPELT.match(c) and not is_number(c))]
+    return 2 * len(dates) > len(cells)
+
+
+def read_dates(
+    column: TextColumn, order: str | None, missing: Sequence[str]
+) -> tuple[pd.Series, list[str]]:
+    """Dates by line, NaT where one is missing; and notes. `order` is the value of --dates."""
+    cells = pd.Series(column.cells, dtype=object)
+    cells = cells[[cell not in missing and not is_missing_number(cell) for cell in column.cells]]
+    styles = _PLAIN_STYLES | ({order: _ORDERS[order]} if order else _ORDERS)
+    readings = {style: _parsed(cells, formats) for style, formats in styles.items()}
+    whole = {style: dates for style, dates in readings.items() if dates.notna().all()}
+    if not whole:
+        row = max(dates.isna().idxmax() for dates in readings.values())
+        digits = is_number(column.cells[row]) and is_number(cells.iloc[0])
+        hint = " If the column holds plain numbers, add --dates none." if digits else ""
+        raise column.unreadable(row, "is not a date, or not one like those above it", hint)
+
+    dates = next(iter(whole.values()))
+    for other in whole.values():
+        if (differs := dates != other).any():
+            row = differs.idxmax()
+            choices = [f"{whole[style][row]:%Y-%m-%d} (--dates {style})" for style in whole]
+            raise column.error(row, f"could be {' or '.join(choices)}. Add the option that fits")
+    for row, year in dates.dt.year[dates.dt.year.between(*_DOUBTFUL_YEARS)][:1].items():
+        if str(year) not in cells[row]:
+            raise column.error(row, f"could be in {year - 100} or {year}. Write the years in full")
+    by_line = dates.reindex(range(len(column.cells))).set_axis(column.lines).rename(column.name)
+    return by_line, _notes(column, missing)
+
+
+def _parsed(cells: pd.Series, formats: list[str]) -> pd.Series:
+    """The dates in these formats. From the first cell that has none of them, some are NaT."""
+
+    def parse(texts: pd.Series, form: str) -> pd.Series:
+        found = pd.to_datetime(texts, format=form, errors="coerce", utc=True).dt.tz_localize(None)
+        is_date = found.dt.year.between(*_YEARS) & (texts.map(len) >= _SHORTEST)
+        return found[is_date].astype("datetime64[us]")
+
+    dates = pd.Series(pd.NaT, cells.index, "datetime64[us]")
+    while len(left := cells[dates.isna()]):
+        form = next((form for form in formats if len(parse(left[:1], form))), None)
+        if form is None:
+            break
+        dates = dates.fillna(parse(left, form))
+        formats = [other for other in formats if other != form]
+    return dates
+
+
+def _notes(column: TextColumn, missing: Sequence[str]) -> list[str]:
+    cells = column.sample(missing)
+    if is_number(cells[0]):
+        return [f"column {column.name!r} was read as dates; add --dates none if it holds numbers"]
+    without_zone = [cell for cell in cells if not _TIME_ZONE.search(cell)]
+    if without_zone and len(without_zone) < len(cells):
+        raise column.error(column.cells.index(without_zone[0]), "has no time zone, unlike others")
+    return [] if without_zone else [f"the times in column {column.name!r} were converted to UTC"]
