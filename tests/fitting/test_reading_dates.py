@@ -14,10 +14,10 @@ TIMES = pd.to_datetime(["2019-01-02 03:04:00", "2019-05-31 15:30:00", "2020-02-2
 
 @pytest.fixture
 def read(tmp_path):
-    def read(cells, **dialect):
+    def read(cells, name="x", **dialect):
         path = tmp_path / "data.csv"
-        pd.DataFrame({"x": cells, "y": 1.5}).to_csv(path, index=False)
-        x, _, notes = read_pairs(str(path), "x", "y", Dialect(**dialect))
+        pd.DataFrame({name: cells, "y": 1.5}).to_csv(path, index=False)
+        x, _, notes = read_pairs(str(path), name, "y", Dialect(**dialect))
         return x, notes
 
     return read
@@ -51,6 +51,14 @@ def test_numbers_stay_numbers(read):
     assert read([20190101, 20190230], dates="none")[0].tolist() == [20190101, 20190230]
     for cells in ([1990, 1991], [2019.01, 2019.02], [201901, 254300, 187654], [20190101, 31000000]):
         assert read(cells)[0].tolist() == cells
+
+
+def test_a_spreadsheet_s_serial_numbers_are_dates_under_a_date_s_name(read):
+    x, notes = read([43468, 43477.5], "Start date")
+    assert x.tolist() == [pd.Timestamp("2019-01-03"), pd.Timestamp("2019-01-12T12")]
+    assert "--dates none" in notes[0]
+    assert read([43468, 43477.5], "salary")[0].tolist() == [43468, 43477.5]
+    assert read([1, 365], "day")[0].tolist() == [1, 365]
 
 
 def test_an_option_settles_day_and_month(read):

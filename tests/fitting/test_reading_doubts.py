@@ -179,6 +179,12 @@ def test_missing_is_advised_only_for_a_cell_without_a_value(fit, cell, is_advise
     assert ("--missing" in message) == is_advised
 
 
+def test_group_names_above_the_header_are_asked_about(pmf):
+    table = "Person,Year\nanswer,visits\nyes,1\nno,0\nyes,1\n"
+    assert "add --header-line 2" in pmf(table, status=2)
+    assert pmf(table, "--header-line", 2) == {("yes", 1): 2, ("no", 0): 1}
+
+
 def test_yearly_counts_are_not_taken_for_frequencies(pmf):
     path = FILES / "yearly-counts.csv"
     assert all(option in pmf(path, status=2) for option in ("--frequency count", "--raw"))

@@ -86,6 +86,7 @@ def test_a_workbook_s_dates_are_dates(tmp_path):
 REFUSALS = {
     "line 7, column 'y': '#DIV/0!'": book(data=[*ROWS, [], ["b", 6, "#DIV/0!"]]),
     "'11' is the sum": book(data=[*ROWS, ["Total", 11, None]]),
+    "formulas that were never": book(data=[["x", "y"], [1, "=A2"], [2, "=A3"], [3, "=A4"]]),
     "sheets are empty": book(data=[]),
     "a damaged workbook": zipped(b"<", ["xl/workbook.xml", "[Content_Types].xml"]),
     "Save it as .xlsx": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",

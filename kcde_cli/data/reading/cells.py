@@ -67,6 +67,17 @@ class TextColumn:
                 f"{problem}, and follows a blank line. If a second table starts on line {start}, "
                 "give each table a file of its own",
             )
+        if (
+            row == 0
+            and is_worded
+            and not any(map(str.isdigit, cell))
+            and cell not in self.cells[1:]
+        ):
+            return self.error(
+                row,
+                f"{problem}. If its line holds the columns' names, add --header-line "
+                f"{self.lines[row]}. If it holds units or no value, name the cell with --missing",
+            )
         if cell in _DITTO_MARKS or (any(map(str.isdigit, cell)) and not cell.startswith("#")):
             return self.error(row, f"{problem}.{hint} Otherwise mend it" if hint else problem)
         return self.error(row, f"{problem}.{hint} If it means no value, name it with --missing")

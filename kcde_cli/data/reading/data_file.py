@@ -8,13 +8,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
 
 from kcde_cli.data.reading import strays
 from kcde_cli.data.reading.cells import TextColumn, is_number, proven_marks, read_numbers
-from kcde_cli.data.reading.dates import holds_dates, read_dates
+from kcde_cli.data.reading.dates import holds_dates, read_dates, serials_as_dates
 from kcde_cli.data.reading.layout import (
     PREVIEW_LINES,
     filled_width,
@@ -121,15 +122,14 @@ class DataFile:
 
     def columns(self, places: Sequence[int]) -> list[TextColumn]:
         """The cells of these columns, in every row that is not blank, a comment or a footnote."""
-        cells: list[list[str]] = [[] for _ in places]
-        keepers = [(kept.append, place) for kept, place in zip(cells, places, strict=True)]
+        pick = itemgetter(*places, places[0])  # one more, so that it always gives a tuple
+        cells: list[str] = []  # row after row, which is quicker than a list for each column
         lines: list[int] = []
         foot: deque[list[str]] = deque(maxlen=_FOOT_ROWS)
         for line, row in islice(self._rows(), MAX_ROWS + 1):
             lines.append(line)
             foot.append(row)
-            for keep, place in keepers:
-                keep(row[place].strip())
+            cells += pick(row)
         if len(lines) > MAX_ROWS:
             raise InputError(f"more than {MAX_ROWS:,} rows, which is the limit; fit a sample")
         if not lines or not self.layout.preview:
@@ -140,11 +140,20 @@ class DataFile:
         self._edges = {0: self.layout.preview[0]} | {
             place: row for place, row in last_rows.items() if place < end
         }
-        index = pd.Index(np.array(lines[:end]), name="line")
+        index = pd.Index(np.fromiter(lines, np.int64, end), name="line")
+        step = len(places) + 1
         columns = [
-            TextColumn(self.layout.names[place], kept[:end], index)
-            for kept, place in zip(cells, places, strict=True)
+            TextColumn(
+                self.layout.names[place], list(map(str.strip, cells[j : end * step : step])), index
+            )
+            for j, place in enumerate(places)
         ]
+        for column in columns if self._is_workbook else []:
+            if not any(column.cells):
+                raise InputError(
+                    f"column {column.name!r} has no values. If it has formulas that were never "
+                    "calculated, open the workbook in a spreadsheet program and save it"
+                )
         self._refuse_repeated_header(columns)
         return columns
 
@@ -161,9 +170,13 @@ class DataFile:
 
     def numbers_or_dates(self, column: TextColumn) -> pd.Series:
         """A column by line: datetime64 if it holds dates, and floats otherwise."""
-        if self.dialect.dates == "none" or not holds_dates(column, self.dialect.missing):
+        order, missing = self.dialect.dates, self.dialect.missing
+        if order == "none":
             return self.numbers(column)
-        dates, notes = read_dates(column, self.dialect.dates, self.dialect.missing)
+        if holds_dates(column, missing):
+            dates, notes = read_dates(column, order, missing)
+        else:
+            dates, notes = serials_as_dates(self.numbers(column))
         self.notes += notes
         return dates
 
@@ -302,6 +315,6 @@ def read_pairs(
 def _spans_rows(row: list[str], separator: str, width: int) -> bool:
     """Whether, without its quotes, a row would be whole rows: three, or two with numbers alike."""
     first, *others = (line.split(separator) for line in re.split("[\r\n]", separator.join(row)))
-    shapes = [list(map(is_numeric, cells[:width])) for cells in others if len(cells) >= width]
-    shape = list(map(is_numeric, first[:width]))
+    shapes = [list(map(is_numeric, cells)) for cells in others if len(cells) >= width]
+    shape = list(map(is_numeric, first))
     return len(first) >= width and (len(shapes) > 1 or shape in shapes)

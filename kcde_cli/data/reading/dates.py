@@ -18,6 +18,10 @@ _TIME_ZONE = re.compile(r":.*(Z|[-+]\d\d:?\d*)$")
 _SHORTEST = len("201901")  # pandas would also take "2019", "now" and "today"
 _YEARS = (1000, 2999)  # others, as in 9999-12-31, stand for no date
 _DOUBTFUL_YEARS = (2050, 2068)  # what pandas makes of the years 50 to 68
+_DATE_NAME = re.compile(r"(.*[ _.])?(date|day|jour|datum|fecha)([ _.].*)?", re.IGNORECASE)
+# A spreadsheet counts days from here. These counts, 1982 to 2036, are not those of R, Stata or SAS.
+_SERIAL_ORIGIN, _SERIALS = pd.Timestamp("1899-12-30"), (30_000, 50_000)
+_FROM_NUMBERS = "column {!r} was read as dates; add --dates none if it holds numbers"
 
 
 def _formats(dates: Sequence[str], signs: str) -> list[str]:
@@ -75,6 +79,14 @@ def read_dates(
     return by_line, _notes(column, missing)
 
 
+def serials_as_dates(numbers: pd.Series) -> tuple[pd.Series, list[str]]:
+    """Dates if these numbers are a spreadsheet's dates without their format, and notes."""
+    if not (_DATE_NAME.fullmatch(str(numbers.name)) and numbers.dropna().between(*_SERIALS).all()):
+        return numbers, []
+    dates = _SERIAL_ORIGIN + pd.to_timedelta(numbers, "D").dt.round("s")
+    return dates.astype("datetime64[us]"), [_FROM_NUMBERS.format(numbers.name)]
+
+
 def _parsed(cells: pd.Series, formats: list[str]) -> pd.Series:
     """The dates in these formats. From the first cell that has none of them, some are NaT."""
 
@@ -96,7 +108,7 @@ def _parsed(cells: pd.Series, formats: list[str]) -> pd.Series:
 def _notes(column: TextColumn, missing: Sequence[str]) -> list[str]:
     cells = column.sample(missing)
     if is_number(cells[0]):
-        return [f"column {column.name!r} was read as dates; add --dates none if it holds numbers"]
+        return [_FROM_NUMBERS.format(column.name)]
     without_zone = [cell for cell in cells if not _TIME_ZONE.search(cell)]
     if without_zone and len(without_zone) < len(cells):
         raise column.error(column.cells.index(without_zone[0]), "has no time zone, unlike others")

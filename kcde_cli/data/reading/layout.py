@@ -59,13 +59,14 @@ def is_comment(cells: Sequence[str]) -> bool:
 def split_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, int, list[str]]]:
     """The first line, the last line and the cells of each row."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
+    line, is_spaced = 1, separator == " "
     try:
         for cells in reader:
-            if separator == " " and cells[:1] == ["#"]:
+            if is_spaced and cells[:1] == ["#"]:
                 cells[:2] = ["# " + "".join(cells[1:2])]
-            yield line, reader.line_num, cells
-            line = reader.line_num + 1
+            last = reader.line_num
+            yield line, last, cells
+            line = last + 1
     except csv.Error:
         raise InputError(
             f"line {line} has a quote that is not closed, or a cell of enormous length"
@@ -120,15 +121,16 @@ def is_numeric(cell: str) -> bool:
 
 
 def _rows(lines: Sequence[str], separator: str) -> Rows:
-    rows = {}
+    split = []
     with suppress(InputError):  # with the right separator, the reading of the data reports it
         for line, _, cells in split_rows(lines, separator):
-            if any(stripped := list(map(str.strip, cells))):
-                rows[line] = stripped
-    for line, cells in rows.items():
-        if len(cells) > MAX_COLUMNS:
-            raise InputError(f"line {line} has more than {MAX_COLUMNS:,} cells, which is the limit")
-    return rows
+            split.append((line, cells))
+            if len(cells) > MAX_COLUMNS:
+                break
+    if split and len(split[-1][1]) > MAX_COLUMNS:
+        raise InputError(f"line {line} has more than {MAX_COLUMNS:,} cells, which is the limit")
+    rows = {line: list(map(str.strip, cells)) for line, cells in split}
+    return {line: cells for line, cells in rows.items() if any(cells)}
 
 
 def _merit(lines: Sequence[str], separator: str, wanted: Sequence[str]) -> tuple[bool, int]:

@@ -29,7 +29,6 @@ _OPENERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"BZh[1-9]": bz2.open,
 }
 _DAMAGE = (OSError, EOFError, MemoryError, RuntimeError, ValueError)
-_LINE_END = re.compile(b"[\r\n]|$")
 
 
 def read_bytes(source: str) -> bytes:
@@ -57,21 +56,21 @@ def read_bytes(source: str) -> bytes:
 def joined_lines(pieces: Iterable[bytes], limit: int) -> bytes:
     """Join the pieces of a text, and stop at the first that takes it past a limit."""
     joined = io.BytesIO()
-    feeds = returns = line_length = 0
+    lines = line_length = 0
     for piece in pieces:
         joined.write(piece)
         if joined.tell() > limit:
             raise _too_large(limit)
-        line_end = _LINE_END.search(piece)
-        if line_end and line_length + line_end.start() > MAX_LINE_BYTES:
+        ends = [place for place in (piece.find(b"\n"), piece.find(b"\r")) if place >= 0]
+        if line_length + min(ends, default=len(piece)) > MAX_LINE_BYTES:
             raise InputError(
-                f"line {max(feeds, returns) + 1} is longer than {MAX_LINE_BYTES:,} bytes, which "
+                f"line {lines + 1} is longer than {MAX_LINE_BYTES:,} bytes, which "
                 "is the limit. A table has a line for each row"
             )
         last_end = max(piece.rfind(b"\n"), piece.rfind(b"\r"))
         line_length = line_length + len(piece) if last_end < 0 else len(piece) - last_end - 1
-        feeds, returns = feeds + piece.count(b"\n"), returns + piece.count(b"\r")
-        if max(feeds, returns) > MAX_LINES:
+        lines += piece.count(b"\n") or piece.count(b"\r")
+        if lines > MAX_LINES:
             raise InputError(f"more than {MAX_LINES:,} lines, which is the limit; fit a sample")
     return joined.getvalue()
 
