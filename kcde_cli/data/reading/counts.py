@@ -18,10 +18,10 @@ from kcde_cli.data.reading.frequencies import (
 )
 from kcde_cli.data.reading.layout import folded
 from kcde_cli.data.reading.two_way import read_two_way
+from kcde_cli.data.variable import MAX_COUNT, is_count
 from kcde_cli.errors import InputError
 
 _ROW_LABEL = re.compile(r"id|.*[_ .]id|index|rows?|rownames|obs|unnamed: 0")
-_LARGEST_COUNT = 2**53  # floats hold every whole number up to this
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _values(
     else:
         values = file.numbers(column, " If the column holds categories, add --labels COL.")
         known = [int(level) for level in known]
-        no_count = ((values < 0) | (values % 1 > 0) | (values > _LARGEST_COUNT)).to_numpy()
+        no_count = ~is_count(values.fillna(0))
         if not no_count.any():
             values = values.astype("Int64")
         elif not codes:
@@ -143,4 +143,4 @@ def _values(
 
 def _natural_order(label: str) -> str:
     """A sort key that puts "2" before "10", by padding each number with zeros."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(len(str(_LARGEST_COUNT))), label)
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(len(str(MAX_COUNT))), label)

@@ -63,6 +63,7 @@ class DataFile:
         self.notes: list[str] = []
         self._guessed_encoding = ""
         self._is_header_guessed = not wanted and dialect.header_line is None
+        self._comments: list[int] = []  # their lines
         self._edges: dict[int, list[str]] = {}  # the first and last rows that were read
         text, separator = self._text_and_separator(read_bytes(source), wanted)
         if not text or text.isspace():
@@ -126,12 +127,21 @@ class DataFile:
         cells: list[str] = []  # row after row, which is quicker than a list for each column
         lines: list[int] = []
         foot: deque[list[str]] = deque(maxlen=_FOOT_ROWS)
-        for line, row in islice(self._rows(), MAX_ROWS + 1):
+        header, width = self.layout.header_line, len(self.layout.names)
+        for line, last, row in split_rows(self._lines(), self.layout.separator):
+            # Most rows pass this quick test. An empty first cell does not.
+            if not (len(row) == width and line == last > header and row[0][:1] not in "#`\t\xa0"):
+                if line <= header or not self._is_data(row, line, last):
+                    continue
+                row += [""] * (width - len(row))
             lines.append(line)
             foot.append(row)
             cells += pick(row)
         if len(lines) > MAX_ROWS:
             raise InputError(f"more than {MAX_ROWS:,} rows, which is the limit; fit a sample")
+        if self._comments:
+            count, first = len(self._comments), self._comments[0]
+            self.notes.append(f"comment lines skipped: {count:,}, from line {first}")
         if not lines or not self.layout.preview:
             raise InputError(f"no data below the header on line {self.layout.header_line}")
 
@@ -201,32 +211,22 @@ class DataFile:
         # StringIO would hold four bytes for each character.
         return io.TextIOWrapper(io.BytesIO(self._content), encoding="utf-8", newline="")
 
-    def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each data row with its first line, at least as wide as the header."""
-        header, width = self.layout.header_line, len(self.layout.names)
-        comments = []
-        for line, last, row in split_rows(self._lines(), self.layout.separator):
-            # Most rows pass this quick test. An empty first cell does not.
-            if len(row) == width and line == last > header and row[0][:1] not in "#`\t\xa0":
-                yield line, row
-                continue
-            if line <= header or not row:
-                continue
-            if line < last or len(row) < width:
-                self._refuse_stray_quote(row, line)
-            if is_comment(row):
-                comments.append(line)
-            elif "".join(row).strip():
-                if len(row) != width or self.layout.separator == " ":
-                    self._refuse_misfit(row, line)
-                yield line, row + [""] * (width - len(row))
-        if comments:
-            self.notes.append(f"comment lines skipped: {len(comments):,}, from line {comments[0]}")
+    def _is_data(self, row: list[str], line: int, last_line: int) -> bool:
+        """False for a blank row or a comment. A row that does not fit the header is an error."""
+        if row and is_comment(row) and line == last_line:
+            self._comments.append(line)
+            return False
+        if line < last_line or 0 < len(row) < len(self.layout.names):
+            self._refuse_stray_quote(row, line)
+        if is_data := bool("".join(row).strip()):
+            self._refuse_misfit(row, line)
+        return is_data
 
     def _refuse_stray_quote(self, row: list[str], line: int) -> None:
         """Raise if two lone quotes, such as ditto marks, have joined cells or rows into one."""
         separator = self.layout.separator
-        if separator in row or _spans_rows(row, separator, len(self.layout.names)):
+        is_joined = separator in row or _spans_rows(row, separator, len(self.layout.names))
+        if is_joined and not self._is_workbook:
             raise InputError(
                 f"line {line} has a quote that is not closed where its cell ends. If it is a "
                 "ditto mark, write the value out"
@@ -234,12 +234,15 @@ class DataFile:
 
     def _refuse_misfit(self, row: list[str], line: int) -> None:
         """Raise if a row's cells may not stand under their names. In a workbook they always do."""
-        separator, names, filled = self.layout.separator, self.layout.names, filled_width(row)
+        separator, names = self.layout.separator, self.layout.names
+        if self._is_workbook or (len(row) <= len(names) and separator != " "):
+            return
+        filled = filled_width(row)
         # Between spaces, an empty cell leaves no trace of its place.
         is_short = separator == " " and any(names[filled:])
         # A separator at the end of each line leaves an unnamed column, where a cell could spill.
         is_long = len(row) > len(names) and not any(names[filled - 1 :])
-        if (is_short or is_long) and not self._is_workbook:
+        if is_short or is_long:
             hint = ". Does a number or a text hold a comma without quotes around it?"
             raise InputError(
                 f"line {line} has {filled if is_short else len(row)} cells, but the table has "

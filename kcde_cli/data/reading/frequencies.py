@@ -8,6 +8,7 @@ import pandas as pd
 from kcde_cli.data.reading.cells import TextColumn, is_summary_word, mostly_numbers
 from kcde_cli.data.reading.data_file import DataFile
 from kcde_cli.data.reading.layout import folded, is_numeric
+from kcde_cli.data.variable import is_count
 from kcde_cli.errors import InputError
 
 # Names that can only head frequencies, and names that raw counts have as well.
@@ -126,7 +127,7 @@ def _counts_up(cells: list[str]) -> bool:
 def read_frequencies(file: DataFile, column: TextColumn) -> pd.Series:
     """How often each row was seen."""
     values = file.numbers(column, may_hold_codes=False)
-    for row in np.flatnonzero((values < 0) | (values % 1 > 0))[:1]:
+    for row in np.flatnonzero(~is_count(values.fillna(0)))[:1]:
         raise column.error(int(row), "is not a frequency, which is a whole number of observations")
     return values
 

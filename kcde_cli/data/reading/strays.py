@@ -20,6 +20,7 @@ _CODE_GAP = 2  # standard deviations between a code and the nearest other value
 _VALUES_BESIDE_CODE = 5  # fewer do not show what is usual
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def refuse_summary_rows(
     columns: Sequence[tuple[TextColumn, pd.Series]],
     edges: Mapping[int, list[str]],
@@ -61,6 +62,7 @@ def refuse_summary_rows(
             )
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def refuse_missing_code(column: TextColumn, numbers: pd.Series, kept: Sequence[float]) -> None:
     """Raise at a run of nines that lies far from all other values, or alone below zero.
 
