@@ -109,6 +109,7 @@ def test_a_short_table_may_have_a_total_too(fit):
             "a,1,2\nb,2,7\nc,7,4\nMoyenne,3.3,4.3\nSD,3.2,2.5\n",
             "line 5, column 'x': '3.3' is the mean",
         ),
+        ("a,1,2\na,2,7\na Total,3,9\n" + "b,6,4\n" * 20, "line 4, column 'x': '3' is the sum"),
         ("All,9,13\na,1,2\nb,2,7\nc,6,4\n", "line 2, column 'x': '9' is the sum"),
     ],
 )
@@ -201,6 +202,7 @@ def test_a_count_of_claims_is_not_taken_for_frequencies(pmf):
     "table",
     [
         "month,count\nJan,3\nFeb,5\nMar,3\n",
+        "when,count\n2019Q1,3\n2019Q2,5\n2019Q3,3\n",
         "premium,Freq\n120,3\n4500,0\n980,1\n",
         "policy,Freq\n1001,3\n1002,0\n1003,1\n",
         "tree,count\n" + "".join(f"{k},{k % 4}\n" for k in range(1, 31)),
@@ -237,6 +239,7 @@ def test_a_two_way_table_is_read_with_wide(pmf):
         ("hair \\ eye;blue;grey\ndark;3;2\nfair;5;0\n", ["hair", "eye"]),
         ('"","blue","grey"\n"dark",3,2\n"fair",5,0\n', ["row", "column"]),
         ('"blue" "grey"\n"dark" 3 2\n"fair" 5 0\n', ["row", "column"]),
+        ("hair,blue,grey\nColour,,\ndark,3,2\nfair,5,0\n", ["hair", "column"]),
         ("Survey\n\n,hair,blue,grey\n,dark,3,2\n,fair,5,0\n", ["hair", "column"]),
         ("hair,blue,grey,All\ndark,3,2,5\nfair,5,0,5\nAll,8,2,10\n", ["hair", "column"]),
     ],

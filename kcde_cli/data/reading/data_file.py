@@ -64,7 +64,7 @@ class DataFile:
         self._guessed_encoding = ""
         self._is_header_guessed = not wanted and dialect.header_line is None
         self._comments: list[int] = []  # their lines
-        self._edges: dict[int, list[str]] = {}  # the first and last rows that were read
+        self._suspects: dict[int, list[str]] = {}  # the rows that may be totals, by their place
         text, separator = self._text_and_separator(read_bytes(source), wanted)
         if not text or text.isspace():
             raise InputError("the file is empty")
@@ -94,8 +94,8 @@ class DataFile:
         text, encoding = decoded(raw, remedy, dialect.encoding)
         if not dialect.encoding and encoding.lower() not in UNICODE:
             self._guessed_encoding = (
-                f"the text was read as {encoding}; if its letters are wrong, give --encoding "
-                "(cp1252 for Windows in Western Europe)"
+                f"the text was read as {encoding}; if its letters are wrong, give --encoding, "
+                "which is cp1252 for Windows in Western Europe"
             )
             self.notes.append(self._guessed_encoding)
         if hint := _EXCEL_HINT.match(text):
@@ -128,12 +128,16 @@ class DataFile:
         lines: list[int] = []
         foot: deque[list[str]] = deque(maxlen=_FOOT_ROWS)
         header, width = self.layout.header_line, len(self.layout.names)
+        subtotal: dict[int, list[str]] = {}  # the first row that is called a total
+        is_seeking = self._mentions_a_total()
         for line, last, row in split_rows(self._lines(), self.layout.separator):
             # Most rows pass this quick test. An empty first cell does not.
             if not (len(row) == width and line == last > header and row[0][:1] not in "#`\t\xa0"):
                 if line <= header or not self._is_data(row, line, last):
                     continue
                 row += [""] * (width - len(row))
+            if is_seeking and strays.is_called_total(row):
+                subtotal[len(lines)], is_seeking = row, False
             lines.append(line)
             foot.append(row)
             cells += pick(row)
@@ -147,8 +151,8 @@ class DataFile:
 
         last_rows = dict(enumerate(foot, len(lines) - len(foot)))
         end = self._start_of_footnotes(last_rows, lines)
-        self._edges = {0: self.layout.preview[0]} | {
-            place: row for place, row in last_rows.items() if place < end
+        self._suspects = {0: self.layout.preview[0]} | {
+            place: row for place, row in (subtotal | last_rows).items() if place < end
         }
         index = pd.Index(np.fromiter(lines, np.int64, end), name="line")
         step = len(places) + 1
@@ -193,7 +197,7 @@ class DataFile:
     def refuse_summary_rows(self, texts: Sequence[TextColumn], values: Sequence[pd.Series]) -> None:
         """Raise at a row of totals or means, given the columns that were read and their values."""
         numeric = [pair for pair in zip(texts, values, strict=True) if pair[1].dtype.kind in "fi"]
-        strays.refuse_summary_rows(numeric, self._edges, self.layout.preview)
+        strays.refuse_summary_rows(numeric, self._suspects, self.layout.preview)
 
     @cached_property
     def _usual_mark(self) -> str | None:
@@ -206,6 +210,11 @@ class DataFile:
         may_group = not marks and any(map(_BELOW_THOUSAND.fullmatch, cells))
         separator = self.layout.separator
         return None if separator == ";" or (separator != "," and may_group) else "."
+
+    def _mentions_a_total(self) -> bool:
+        """Whether the word stands outside the header. This spares most files a search by row."""
+        header = "".join(self.layout.names).encode()
+        return any(self._content.count(word) > header.count(word) for word in (b"otal", b"OTAL"))
 
     def _lines(self) -> io.TextIOWrapper:
         # StringIO would hold four bytes for each character.

@@ -64,7 +64,7 @@ def read_dates(
         row = max(dates.isna().idxmax() for dates in readings.values())
         digits = is_number(column.cells[row]) and is_number(cells.iloc[0])
         hint = " If the column holds plain numbers, add --dates none." if digits else ""
-        raise column.unreadable(row, "is not a date, or not one like those above it", hint)
+        raise column.unreadable(row, "is not a date like 2019-01-31, or like those above it", hint)
 
     dates = next(iter(whole.values()))
     for other in whole.values():

@@ -19,6 +19,7 @@ _OCCASION = re.compile(
     r"year|quarter|month|week|day|date|hour|time|t|period|annee|trimestre|mois|semaine|jour|heure"
     r"|periode|name|nom|patient|subject|sujet|sample|plot|quadrat|trial|run|batch|lot"
 )
+_YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")  # as in a date, or in 2019Q1
 _NOT_WHOLE = re.compile(r"-\d.*|\d*[.,](?!\d{3}$|0+$)\d+")
 _LONGEST_SCALE = 12  # 1, 2, ..., n beyond this is more likely a numbering of the rows
 _FAR_FROM_ZERO = 100  # a table of ages or sizes may start below this
@@ -98,7 +99,8 @@ def _are_cells(file: DataFile, keys: list[int], surely_frequencies: bool) -> boo
         cells = file.layout.cells(key)
         if len(keys) > 1 and _listed_once(file, [key]):
             return False  # a table of several variables repeats the values of each
-        if not surely_frequencies and _OCCASION.fullmatch(folded(file.layout.names[key])):
+        is_occasion = _OCCASION.fullmatch(folded(file.layout.names[key])) or _YEAR.search(cells[0])
+        if is_occasion and not surely_frequencies:
             return False
         if not mostly_numbers(cells):
             continue

@@ -1,6 +1,7 @@
 """Refuses numbers that are no observations: totals, means and codes for a missing value."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -18,27 +19,33 @@ _NINES = [10.0**digits - step for digits in range(2, 10) for step in (1, 0.1, 0.
 _CODES = [*_NINES, *np.negative([*_NINES, 9, 9.9, 9.99, 9.999])]  # as 99, -999 or -99.99
 _CODE_GAP = 2  # standard deviations between a code and the nearest other value
 _VALUES_BESIDE_CODE = 5  # fewer do not show what is usual
+_TOTAL = re.compile(r"total\b", re.IGNORECASE)
+
+
+def is_called_total(row: list[str]) -> bool:
+    """Whether a row has a label such as "Subtotal" or "North total"."""
+    return _TOTAL.search(" ".join(row)) is not None
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def refuse_summary_rows(
     columns: Sequence[tuple[TextColumn, pd.Series]],
-    edges: Mapping[int, list[str]],
+    suspects: Mapping[int, list[str]],
     preview: list[list[str]],
 ) -> None:
     """Raise at a row of sums or means.
 
-    `columns` pairs each column's text with its numbers. `edges` has all the cells of the first
-    and the last few rows, by their place among the rows, and `preview` those of the first many.
+    `columns` pairs each column's text with its numbers. `suspects` has all the cells of the rows
+    to test, by their place among the rows, and `preview` those of the table's first rows.
     """
-    for row, cells in edges.items():
+    for row, cells in suspects.items():
         is_labelled = any(
             is_summary_word(cell) and Counter(other[place] for other in preview)[cell] <= 1
             for place, cell in enumerate(cells[: len(preview[0])])
         )
-        sums = 0
+        is_named_sum, sums = is_labelled or is_called_total(cells), 0
         for column, numbers in columns:
-            if not (is_labelled or row >= len(numbers) - _UNLABELLED_FOOT):
+            if not (is_named_sum or row >= len(numbers) - _UNLABELLED_FOOT):
                 break
             values = numbers.to_numpy(float, na_value=np.nan)
             value, others = values[row], values[:row] if row else values[1:]
@@ -49,7 +56,7 @@ def refuse_summary_rows(
             is_sum = math.isclose(value, others.sum(), rel_tol=_SUM_ROUNDING)
             sums += is_sum and terms >= _TERMS_IN_TWO
             is_long = terms >= _TERMS_IN_ONE and not others.min() < 0 < others.max()
-            if (is_sum and (is_long or is_labelled)) or sums > 1:
+            if (is_sum and (is_long or is_named_sum)) or sums > 1:
                 what = "sum"
             elif is_labelled and math.isclose(value, others.mean(), rel_tol=_LABELLED_ROUNDING):
                 what = "mean"
@@ -58,7 +65,7 @@ def refuse_summary_rows(
             raise column.error(
                 row,
                 f"is the {what} of the other rows. Delete its line or, if it is data, move it "
-                "to the middle of the table",
+                "elsewhere in the table",
             )
 
 

@@ -21,11 +21,13 @@ def read_two_way(file: DataFile) -> tuple[list[TextColumn], pd.Series]:
     if len(places) < 2:
         raise InputError("--wide needs a column of levels, then two or more columns of frequencies")
     levels, *columns = file.columns([first, *places])
-    counts = np.column_stack([read_frequencies(file, column).fillna(0) for column in columns])
+    given = np.column_stack([read_frequencies(file, column) for column in columns])
+    counts = np.nan_to_num(given)
     heads = TextColumn(
         "", [column.name for column in columns], pd.Index([file.layout.header_line] * len(places))
     )
     rows, kept = _inner(levels, counts, file.notes), _inner(heads, counts.T, file.notes)
+    rows = [row for row in rows if not np.isnan(given[row]).all()]  # a heading is no level
 
     row_name, column_name = [*re.split(r"\s*[\\/]\s*", names[first], maxsplit=1), ""][:2]
     row_name = row_name or "row"
