@@ -157,8 +157,9 @@ def show_json(summary: dict[str, Any]) -> None:
 def save_plot(path: Path, draw: "Callable[[], Figure]") -> None:
     """Draw a figure and write it in the format that the name ends in."""
     from kcde_cli.report.canvas import render, styled
+    from kcde_cli.writing import write_whole
 
     with styled(), progress.shown("Drawing"):
         content, notes = render(draw(), path.suffix[1:].lower())
-    path.write_bytes(content)
+    write_whole(path, content)
     show_notes(notes)

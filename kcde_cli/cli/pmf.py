@@ -84,6 +84,7 @@ def pmf(
     from kcde_cli.discrete.api import fit_pmf
     from kcde_cli.discrete.registry import KERNELS, SELECTORS
     from kcde_cli.report.fit import pmf_summary
+    from kcde_cli.writing import write_whole
 
     if raw and frequency:
         raise InputError("give --frequency or --raw, not both")
@@ -104,7 +105,6 @@ def pmf(
             if wide
             else read_counts(file, columns, frequency, raw, categories)
         )
-    data_options.show_notes(file.notes)
     declared = rows.select_dtypes("category")
     with progress.shown("Fitting"):
         estimate = fit_pmf(
@@ -120,21 +120,21 @@ def pmf(
     cells = estimate.table()
     summary = pmf_summary.summarise(estimate, normalise)
     summary["notes"] = [*file.notes, *estimate.notes]
-    data_options.show_notes(estimate.notes)
-    if as_json:
-        data_options.show_json(summary | pmf_summary.as_records(cells))
-    else:
-        click.echo(pmf_summary.as_text(summary, cells))
+
+    # Files come first, as printing ends the command if its reader has gone, as after `| head`.
     if grid:
-        grid.write_bytes(pmf_summary.as_csv(cells).encode())
-        if not cells.attrs["complete"]:
-            data_options.show_notes(
-                [f"the full table is too large: {grid} has observed cells only"]
-            )
+        write_whole(grid, pmf_summary.as_csv(cells).encode())
     if plot:
         from kcde_cli.report.fit.pmf_figure import pmf_figure
 
         data_options.save_plot(plot, lambda: pmf_figure(estimate, cells))
+    data_options.show_notes(summary["notes"])
+    if grid and not cells.attrs["complete"]:
+        data_options.show_notes([f"the full table is too large: {grid} has observed cells only"])
+    if as_json:
+        data_options.show_json(summary | pmf_summary.as_records(cells))
+    else:
+        click.echo(pmf_summary.as_text(summary, cells))
 
 
 def _levels(option: str) -> tuple[str, list[str]]:

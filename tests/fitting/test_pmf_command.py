@@ -1,6 +1,10 @@
 """`kcde pmf` from the file to what it prints and writes."""
 
+import errno
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -57,6 +61,38 @@ def test_the_text_has_each_cell_and_missing_rows_are_counted(kcde):
     result = kcde("pmf", "-", "--bandwidth", 0.2, stdin=ANSWERS + "NA\n")
     assert "yes 6 0.7500 0.6500" in " ".join(result.stdout.split())
     assert "missing value: 1" in result.stderr
+
+
+def test_files_are_written_though_the_output_has_no_reader(tmp_path):
+    """As under Jupyter's `!kcde ... | head`, whose plotting back end is not installed here."""
+    reader, writer = os.pipe()
+    os.close(reader)
+    files = [tmp_path / "cells.csv", tmp_path / "cells.svg"]
+    table = pd.read_csv(COUNTS).value_counts().to_csv()  # which has a note
+    subprocess.run(
+        [sys.executable, "-m", "kcde_cli", "pmf", "-", "--grid", files[0], "--plot", files[1]],
+        input=table.encode(),
+        stdout=writer,
+        stderr=writer,
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"},
+        check=False,
+    )
+    os.close(writer)
+    assert pd.read_csv(files[0])["count"].sum() == 100
+    assert files[1].read_bytes().rstrip().endswith(b"</svg>")
+
+
+@pytest.mark.parametrize(("option", "name"), [("--grid", "cells.csv"), ("--plot", "cells.svg")])
+def test_a_full_disk_leaves_the_old_file(kcde, monkeypatch, option, name):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    Path(name).write_text("old")
+    monkeypatch.setattr(os, "fsync", full)
+    result = kcde("pmf", "-", option, name, stdin=ANSWERS, status=2)
+    assert name in result.stderr
+    assert (Path(name).read_text(), result.stdout) == ("old", "")
 
 
 def test_names_and_labels_stay_text(kcde):
