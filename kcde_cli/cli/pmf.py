@@ -1,6 +1,7 @@
 """`kcde pmf`: a mass function from the user's counts or categories."""
 
 import csv
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,12 @@ if TYPE_CHECKING:
     "--levels", metavar="COL=A,B,...", multiple=True, help="All of a column's categories, in order."
 )
 @click.option(
+    "--bounds",
+    metavar="COL=LO,HI",
+    multiple=True,
+    help="The least and greatest possible counts; leave one out for an open end.",
+)
+@click.option(
     "--kernel",
     "kernels",
     metavar="K",
@@ -55,6 +62,7 @@ def pmf(
     wide: bool,
     labels: tuple[str, ...],
     levels: tuple[str, ...],
+    bounds: tuple[str, ...],
     kernels: tuple[str, ...],
     selector: str | None,
     bandwidths: tuple[float, ...],
@@ -97,6 +105,7 @@ def pmf(
         raise InputError("the option normalise is for studies; here, --no-normalise sets it")
     codes = not all(smoother.ordered for smoother in smoothers)
     categories = Categories(labels, dict(map(_levels, levels)), codes)
+    ends = list(map(_bounds, bounds))
 
     with naming(data):
         file = DataFile(data, [*columns, *filter(None, [frequency])], dialect, wide)
@@ -105,6 +114,8 @@ def pmf(
             if wide
             else read_counts(file, columns, frequency, raw, categories)
         )
+        names = list(rows)
+        bounded = {names[file.place(name, names)]: pair for name, pair in ends}
     declared = rows.select_dtypes("category")
     with progress.shown("Fitting"):
         estimate = fit_pmf(
@@ -114,6 +125,7 @@ def pmf(
             bandwidths or None,
             frequencies=frequencies,
             levels={name: column.cat.categories.tolist() for name, column in declared.items()},
+            bounds=bounded,
             normalise=normalise,
             rng=seed,
         )
@@ -135,6 +147,13 @@ def pmf(
         data_options.show_json(summary | pmf_summary.as_records(cells))
     else:
         click.echo(pmf_summary.as_text(summary, cells))
+
+
+def _bounds(option: str) -> tuple[str, tuple[int | None, ...]]:
+    found = re.fullmatch(r"(.+)= *(\d{1,15})? *, *(?:(\d{1,15})|inf)? *", option)
+    if not found:
+        raise InputError(f"--bounds takes COL=LO,HI with counts, such as k=1,5, not {option!r}")
+    return found[1], tuple(int(end) if end else None for end in found.groups()[1:])
 
 
 def _levels(option: str) -> tuple[str, list[str]]:

@@ -14,6 +14,7 @@ from kcde_cli import fit_pmf
 
 COUNTS = Path(__file__).parents[1] / "data/f1_n100.csv"
 ANSWERS = "answer\n" + "yes\n" * 6 + "no\n" * 2
+SCORES = "score\n1\n2\n2\n3\n3\n3\n4\n4\n5\n"
 
 
 def estimates(result):
@@ -61,6 +62,15 @@ def test_the_text_has_each_cell_and_missing_rows_are_counted(kcde):
     result = kcde("pmf", "-", "--bandwidth", 0.2, stdin=ANSWERS + "NA\n")
     assert "yes 6 0.7500 0.6500" in " ".join(result.stdout.split())
     assert "missing value: 1" in result.stderr
+
+
+@pytest.mark.parametrize(("option", "ends"), [("Score=1,5", (1, 5)), ("score=1,", (1, None))])
+def test_bounds_are_those_of_the_python_api(kcde, option, ends):
+    found = estimates(kcde("pmf", "-", "--json", "--bounds", option, stdin=SCORES))
+    fit = fit_pmf(list(map(int, SCORES.split()[1:])), bounds=ends)
+    assert list(found.values()) == pytest.approx(fit.pmf(list(found)))
+    assert found.get((0,), 0) == 0
+    assert (found.get((6,), 0) > 0) == (ends[1] is None)
 
 
 def test_files_are_written_though_the_output_has_no_reader(tmp_path):
@@ -116,6 +126,9 @@ def test_names_and_labels_stay_text(kcde):
         (ANSWERS, ["--kernel", "binomial"], "'yes' is not a count"),
         (ANSWERS, ["--selector", "local-bayes", "-o", "beta=-1"], "beta"),
         (ANSWERS, ["--selector", "lscv", "--bandwidth", 0.1], "nothing to select"),
+        (SCORES, ["--bounds", "score=1"], "--bounds takes COL=LO,HI"),
+        (SCORES, ["--bounds", "score=1,4"], "beyond its upper bound"),
+        (SCORES, ["--bounds", "scor=1,5"], "did you mean 'score'"),
         (ANSWERS, ["--raw", "--frequency", "answer"], "not both"),
     ],
 )
