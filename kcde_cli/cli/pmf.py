@@ -149,11 +149,12 @@ def pmf(
         click.echo(pmf_summary.as_text(summary, cells))
 
 
-def _bounds(option: str) -> tuple[str, tuple[int | None, ...]]:
+def _bounds(option: str) -> tuple[str, tuple[int | None, int | None]]:
     found = re.fullmatch(r"(.+)= *(\d{1,15})? *, *(?:(\d{1,15})|inf)? *", option)
     if not found:
         raise InputError(f"--bounds takes COL=LO,HI with counts, such as k=1,5, not {option!r}")
-    return found[1], tuple(int(end) if end else None for end in found.groups()[1:])
+    low, high = (int(end) if end else None for end in found.groups()[1:])
+    return found[1], (low, high)
 
 
 def _levels(option: str) -> tuple[str, list[str]]:
