@@ -17,3 +17,8 @@ DEFAULT_SEED = 2018
 def generator(rng: Seed) -> np.random.Generator:
     """Turn an `rng=` argument into a generator. None repeats, as it stands for a fixed seed."""
     return np.random.default_rng(DEFAULT_SEED if rng is None else rng)
+
+
+def evenly(n: int, most: int) -> Ints:
+    """At most so many of n places, evenly spaced."""
+    return np.linspace(0, n - 1, min(n, most)).round().astype(np.int64)

@@ -64,6 +64,7 @@ class Selection:
         posterior: their posterior mean, standard deviation and interval, if there is one.
         chain: the draws from that posterior, if there are any.
         notes: what a reader of the result should know.
+        blend: for `auto`, a record of each part of its estimate.
 
     Example:
         >>> kcde.Selection(a=0.5, b=2.0).bandwidth
@@ -77,6 +78,7 @@ class Selection:
     posterior: Posterior | None = field(default=None, repr=False)
     chain: Chain | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
+    blend: tuple[dict[str, Any], ...] = field(default=(), repr=False)
 
     @staticmethod
     def conditional(bandwidth: Floats, method: str, **evidence: Any) -> "Selection":

@@ -10,14 +10,14 @@ from kcde_cli.conditional.columns import sample_of
 from kcde_cli.conditional.criteria import Criterion, Name
 from kcde_cli.conditional.fit import ConditionalFit
 from kcde_cli.conditional.registry import KERNELS, SELECTORS
-from kcde_cli.conditional.selectors.base import ConditionalSelector, at_bandwidths
+from kcde_cli.conditional.selectors.base import Given
 from kcde_cli.conditional.sums.choice import Effort
 from kcde_cli.data.leave_out import LeaveOut
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.numerics.settings import on_one_thread
-from kcde_cli.selection import Selection
+from kcde_cli.selection import Selector
 
 
 @on_one_thread
@@ -25,20 +25,27 @@ def fit_conditional(
     x: ArrayLike,
     y: ArrayLike,
     kernel: str | ConditionalKernel = "gaussian",
-    selector: str | ConditionalSelector | None = None,
+    selector: str | Selector | None = None,
     bandwidth: tuple[float, float] | None = None,
     rng: Seed = None,
+    *,
+    bounds: tuple[float | None, float | None] | None = None,
+    y_type: str | None = None,
 ) -> ConditionalFit:
-    """Estimate the density of y given x.
+    """Estimate the law of y given x.
 
     Args:
-        x, y: n numbers each, as lists, arrays or pandas columns. Rows with a missing value are
-            dropped, and the fit's `notes` count them.
+        x, y: n values each, as lists, arrays or pandas columns. x holds numbers or dates, and y
+            numbers or labels. Rows with a missing value are dropped, and `notes` counts them.
         kernel: the name of one of the eight kernels, or a kernel of your own.
         selector: a name, or an object with options such as `MH(iterations=20_000)`. The default is
             "auto". Any other gives the thesis's estimator (1.6).
         bandwidth: (a, b), for x and for y, in place of a selector.
         rng: a seed or a generator, for selectors with random steps. The default is a fixed seed.
+        bounds: the least and the greatest that y can be, with None for an open end. By default
+            `auto` finds them, and the other selectors assume none.
+        y_type: "continuous", "count" or "category". By default `auto` decides, and the other
+            selectors take numbers as continuous.
 
     Example:
         >>> rng = np.random.default_rng(1)
@@ -47,16 +54,15 @@ def fit_conditional(
         >>> fit.quantile([0.025, 0.5, 0.975], x=5).round()
         array([ 8., 10., 12.])
     """
+    if bandwidth is not None and selector is not None:
+        raise InputError("give a selector or a bandwidth, not both")
     chosen = _kernel(kernel)
-    if bandwidth is not None:
-        if selector is not None:
-            raise InputError("give a selector or a bandwidth, not both")
-        selection = Selection(*_pair(bandwidth), "the user")
-        data = sample_of(x, y)
-        fitted = at_bandwidths(data, [chosen] * 2, selection)
+    if bandwidth is None:
+        method = SELECTORS.resolve("auto" if selector is None else selector)
     else:
-        method, data = SELECTORS.resolve("auto" if selector is None else selector), sample_of(x, y)
-        fitted = method.fit(data, [chosen] * 2, generator(rng))
+        method = Given(bandwidth=_pair(bandwidth))
+    data = sample_of(x, y, bounds, y_type)
+    fitted = method.fit(data, [chosen] * len(data.variables), generator(rng))
     return ConditionalFit(data, chosen, fitted.selection, fitted.estimate)
 
 

@@ -11,9 +11,11 @@ from kcde_cli.conditional.sums import choice
 from kcde_cli.conditional.sums.choice import Effort
 from kcde_cli.conditional.sums.isolated import Neighbours
 from kcde_cli.conditional.sums.pairs import PairSums
+from kcde_cli.conditional.sums.response import ResponseSums
 from kcde_cli.conditional.sums.transform import TransformSums
 from kcde_cli.data.leave_out import LeaveOut
-from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.kernels.base import Kernel
+from kcde_cli.kernels.response import ResponseKernel
 from kcde_cli.numerics.settings import unbuffered
 
 Name = Literal["lscv", "likelihood"]
@@ -31,7 +33,7 @@ class Criterion:
       in their denominator, and these do not.
     """
 
-    def __init__(self, name: Name, points: LeaveOut, kernels: Sequence[ConditionalKernel]) -> None:
+    def __init__(self, name: Name, points: LeaveOut, kernels: Sequence[Kernel]) -> None:
         self.name, self._rows = name, Neighbours(points, kernels)
 
     @unbuffered
@@ -39,7 +41,8 @@ class Criterion:
         """At every combination of the sorted bandwidths in `axes`, one array for each column."""
         rows, a, b = self._rows, np.array(list(product(*axes[:-1]))), axes[-1]
         accuracy = choice.for_criterion(self.name, rows.points.x, rows.kernels, a, b, effort)
-        sums = TransformSums(rows, accuracy) if accuracy else PairSums(rows, effort)
+        by_pairs = ResponseSums if isinstance(rows.y_kernel, ResponseKernel) else PairSums
+        sums = TransformSums(rows, accuracy) if accuracy else by_pairs(rows, effort)
         n, mass = rows.points.count.sum(), self._lattice_mass(b)
         if self.name == "likelihood":
             values = np.log(b * mass) - sums.log_densities(a, b) / n
@@ -62,7 +65,7 @@ class Criterion:
         Rounded values meet a narrow kernel only at its peak, which would flatter it. Dividing by
         this mass undoes that.
         """
-        mass, kernel, step = np.ones(len(b)), self._rows.kernels[-1], self._rows.points.steps[-1]
+        mass, kernel, step = np.ones(len(b)), self._rows.kernels[0], self._rows.points.steps[-1]
         for i in np.flatnonzero(b * kernel.radius < _FINE_LATTICE * step):
             steps = step * np.arange(1, kernel.radius * b[i] / step + 1)
             mass[i] = step / b[i] * (kernel.peak + 2 * kernel.at_square(steps**2, b[i]).sum())

@@ -4,8 +4,9 @@ The weights wⱼ(x) sum to 1, and are in proportion to Πₖ K((xₖ − xⱼₖ
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,13 +22,14 @@ from kcde_cli.numerics.settings import unbuffered
 
 _FAR = 1e4  # ranges of x. Farther out nothing changes, and squared distances would lose digits
 _TAIL = 1e-5  # of the kernel's peak: a lower density is taken again, in logs, if its log is wanted
+_NEXT_ROWS = 24  # give a first guess at a quantile
 _WIDE = 3  # on few points, sums go this many times a kernel's usual reach, to get the far tails
 _STRIP_PAIRS, _STRIP_POINTS, _BLOCK_PAIRS = 2**25, 2048, 2**17
 
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
-    """Its methods take k values of y and k × p of x, and give NaN where no row is within reach.
+    """A `law.Density`, whose methods give NaN where no row is within reach.
 
     Attributes:
         rows: n × (p + 1), sorted by the first column. The last is y.
@@ -40,6 +42,8 @@ class Estimator:
     kernels: Sequence[ConditionalKernel]
     bandwidth: Floats
     _transforms: dict[Accuracy, TransformValues] = field(default_factory=dict, init=False)
+
+    bounds: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
 
     def log_density(self, y: Floats, x: Floats) -> Floats:
         """log f̂(y | x), which keeps its digits however far out y is."""
@@ -69,6 +73,17 @@ class Estimator:
         values[:, redo] = self._by_pairs(y[redo], x[redo], with_cdf)
         return values
 
+    def level_shares(self, x: Floats) -> Floats:
+        """k × the distinct values of y: the total weight of the rows at each."""
+        values, level = np.unique(self.rows[:, -1], return_inverse=True)
+        x, shares = self._not_too_far(x), np.full((len(x), len(values)), np.nan)
+        order = np.argsort(x[:, 0])
+        for rows, near in band(x[order, 0], self.rows[:, 0], self._reach(x[order]), _BLOCK_PAIRS):
+            if near.stop > near.start:
+                weights = self._weights(x[order[rows]], near)
+                shares[order[rows]] = [np.bincount(level[near], w, len(values)) for w in weights]
+        return shares
+
     def mean(self, x: Floats) -> Floats:
         """Σⱼ wⱼ(x) yⱼ."""
         x, means, redo = self._not_too_far(x), np.empty(len(x)), np.argsort(x[:, 0])
@@ -79,6 +94,26 @@ class Estimator:
             weights = self._weights(x[redo[rows]], near)
             means[redo[rows]] = weights @ self.rows[near, -1] if weights.size else np.nan
         return means
+
+    def survival(self, y: Floats, x: Floats) -> Floats:
+        """The chance of more than y, which keeps its digits when it is small."""
+        return np.asarray(self._upside_down.evaluate(-y, x, with_cdf=True)[1])
+
+    def guess(self, p: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """The quantiles of the rows that are next to x, and the kernel's width."""
+        n, k = len(self.rows), min(len(self.rows), _NEXT_ROWS)
+        first = (np.searchsorted(self.rows[:, 0], x[:, 0]) - k // 2).clip(0, n - k)
+        nearby = np.sort(self.rows[first[:, None] + np.arange(k), -1], axis=1)
+        width = self.bandwidth[-1] * self.kernels[-1].sd
+        return nearby[np.arange(len(p)), (p * k).astype(int)], np.full(len(p), width)
+
+    def averages(self, values: Floats, x: Floats) -> Floats:
+        """Σⱼ wⱼ(x) vⱼ, for one value of each row."""
+        return replace(self, rows=np.array([*self.rows.T[:-1], values]).T).mean(x)
+
+    @cached_property
+    def _upside_down(self) -> "Estimator":
+        return replace(self, rows=np.asfortranarray(np.c_[self.rows[:, :-1], -self.rows[:, -1]]))
 
     def reaches(self, x: Floats) -> Mask:
         """Whether any row has weight at each x."""

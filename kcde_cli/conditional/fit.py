@@ -1,34 +1,40 @@
-"""A fitted conditional density, as users hold it."""
+"""A fitted conditional law, as users hold it."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from kcde_cli.arrays import Floats, Ints, Seed, generator
+from kcde_cli.arrays import Floats, Mask, Seed, generator
 from kcde_cli.conditional import regions
-from kcde_cli.conditional.mixture import Mixture
-from kcde_cli.conditional.point_mass import point_mass
+from kcde_cli.conditional.law import Law
 from kcde_cli.data.sample import Sample
+from kcde_cli.data.variable import Variable
 from kcde_cli.errors import EstimateWarning, InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.numerics.bands import gap_to_nearest
-from kcde_cli.numerics.roots import invert
+from kcde_cli.numerics.settings import on_one_thread
 from kcde_cli.selection import Selection
 
-_FAR = 0.1  # an x this share of the range away from every row is an extrapolation
-_LEAST_P = 1e-13  # the CDF has no digits left below it
+_WIDE_GAP = 0.1  # an x this share of the range away from every row is an extrapolation
+_CHANCE_ROWS = 40  # fewer rows leave wider gaps by chance
+_LISTED = 1 - 1e-3  # a count's atoms run to this quantile at every x, and at least to the largest
+_MOST_ATOMS = 10**6
+_PROBABILITY = Variable("p")
+_BATCH = 256  # values of x whose curves are held at once
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ConditionalFit:
-    """An estimate of f(y | x). Arguments broadcast, and NaN gives NaN.
+    """An estimate of the law of y given x, as `fit_conditional` returns it.
 
-    Where a compact kernel reaches no row the estimate is undefined: numbers are NaN, and regions
-    and modes are empty. That, and extrapolation, give an EstimateWarning with the reason.
+    The methods' arguments broadcast, and a missing value gives NaN. Where a compact kernel reaches
+    no row the estimate is undefined: numbers are NaN, and regions and modes are empty. That, and
+    extrapolation, give an EstimateWarning with the reason.
 
     Example:
         >>> fit = kcde.fit_conditional([0, 1, 2], [0, 10, 20], bandwidth=(0.1, 1))
@@ -39,136 +45,224 @@ class ConditionalFit:
     data: Sample
     kernel: ConditionalKernel
     selection: Selection
-    mixture: Mixture
+    law: Law
     # A script repeats, yet each call of `sample` draws anew.
     _rng: np.random.Generator = field(default_factory=lambda: generator(None), init=False)
 
     def __repr__(self) -> str:
-        (a, b), start = self.bandwidth, f"n = {self.n}, {self.kernel.name}"
-        return f"<ConditionalFit: {start}, a = {a:.4g}, b = {b:.4g}, by {self.selection.method}>"
+        start = f"n = {self.n}, {self.kernel.name}"
+        widths = "".join(f"{k} = {h:.4g}, " for k, h in zip("ab", self.bandwidth, strict=True))
+        return f"<ConditionalFit: {start}, {widths}by {self.selection.method}>"
 
     @property
     def n(self) -> int:
+        """The number of rows that were fitted."""
         return self.data.n
 
     @property
-    def x(self) -> Floats:
-        """The rows that were fitted, sorted by x."""
-        return self.data.x
+    def x(self) -> NDArray[Any]:
+        """The x of those rows, sorted."""
+        return self.data.variables[0].decode(self.data.x)
 
     @property
-    def y(self) -> Floats:
-        return self.data.y
+    def y(self) -> NDArray[Any]:
+        """Their y, in the same order."""
+        return self._y.decode(self.data.y)
 
     @property
-    def bandwidth(self) -> Any:
-        """(a, b), for x and for y."""
+    def y_type(self) -> str:
+        """How y was taken: as "continuous", a "count" or a "category"."""
+        return self.law.kind
+
+    @property
+    def bandwidth(self) -> tuple[float, ...]:
+        """(a, b), for x and for y. That of a date is in days."""
         return self.selection.bandwidth
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the greatest that y can be. An open end is infinite."""
+        return float(self.law.bounds[0]), float(self.law.bounds[1])
+
+    @cached_property
+    def atoms(self) -> NDArray[Any]:
+        """The sorted values of y that have a probability of their own.
+
+        For a count they are the whole numbers, up to where next to no probability is left.
+        """
+        law = self.law
+        if law.kind != "count" or law.density is None:
+            return self._y.decode(law.atoms)
+        at = np.quantile(self.data.x, np.linspace(0, 1, 21))[:, None]
+        low, top = (
+            law.bounds[0],
+            max(law.quantile(np.full(21, _LISTED), at).max(), self.data.y.max()),
+        )
+        return self._y.decode(np.arange(low, min(top, low + _MOST_ATOMS) + 1))
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user should know about the data or the choice."""
-        notes, dropped = [], self.data.dropped
-        if dropped:
-            notes.append(f"dropped {dropped:,} row{'s' * (dropped > 1)} with a missing value")
-        if (value := point_mass(self.y)) is not None:
-            notes.append(
-                f"{np.mean(self.y == value):.0%} of {self.data.variables[-1]} equals "
-                f"{value:g}: a density shows such a point mass as a bump of width b"
-            )
-        return (*notes, *self.selection.notes)
+        dropped = self.data.dropped
+        missing = f"dropped {dropped:,} row{'s' * (dropped > 1)} with a missing value"
+        return (*[missing] * bool(dropped), *self.selection.notes)
 
     def pdf(self, y: ArrayLike, x: ArrayLike) -> Any:
-        """f̂(y | x)."""
-        return self._each(lambda y, x: self.mixture.evaluate(y, x, False)[0], y, x)
+        """The density of y. With the atoms' probabilities it sums to 1.
+
+        For a count or a category it equals `pmf`.
+        """
+        return self._each(self.law.pdf, self._ys(y), x)
+
+    def logpdf(self, y: ArrayLike, x: ArrayLike) -> Any:
+        """The log of `pdf`, which stays finite far into a tail."""
+        return self._each(self.law.log_pdf, self._ys(y), x)
+
+    def pmf(self, y: ArrayLike, x: ArrayLike) -> Any:
+        """The probability of exactly y, which is 0 except at an atom."""
+        return self._each(self.law.pmf, self._ys(y), x)
 
     def cdf(self, y: ArrayLike, x: ArrayLike) -> Any:
-        """The chance of at most y, given x."""
-        return self._each(lambda y, x: self.mixture.evaluate(y, x, True)[1].clip(0, 1), y, x)
+        """The probability of at most y."""
+        self._need_numbers("CDF")
+        return self._each(self.law.cdf, self._ys(y), x)
+
+    def sf(self, y: ArrayLike, x: ArrayLike) -> Any:
+        """The probability of more than y."""
+        self._need_numbers("probability of exceeding a value")
+        return self._each(self.law.sf, self._ys(y), x)
 
     def quantile(self, p: ArrayLike, x: ArrayLike) -> Any:
-        """The y at which the CDF reaches p."""
-        if np.any((_numbers(p) < 0) | (_numbers(p) > 1)):
+        """The least y at which the CDF reaches p."""
+        self._need_numbers("quantiles")
+        levels = _PROBABILITY.encode(p)
+        if np.any((levels < 0) | (levels > 1)):
             raise InputError("the probability of a quantile must be between 0 and 1")
-        return self._each(self._quantile, p, x)
+        found = self._each(self.law.quantile, levels, x)
+        if self.kernel.has_edge and self.law.local:  # then the law ends where rows do
+            return found
+        ends = np.where(levels == 0, self.bounds[0], self.bounds[1])
+        return np.where(((levels == 0) | (levels == 1)) & ~np.isnan(found), ends, found)[()]
 
     def mean(self, x: ArrayLike) -> Any:
-        """The mean of y given x."""
-        return self._each(self.mixture.mean, x)
+        """The mean of y."""
+        self._need_numbers("mean")
+        return self._each(self.law.mean, x)
 
     def hdr(self, level: float, x: ArrayLike) -> Any:
-        """The shortest set that holds `level`: k × 2 ordered intervals, or a list for many x."""
+        """The shortest set that holds `level`: k × 2 ordered intervals, or a list for many x.
+
+        An atom or a level v appears as [v, v].
+        """
         if np.ndim(level) or not 0 < level < 1:
             raise InputError(
                 f"the level of a region must be one number between 0 and 1, not {level}"
             )
-        find = partial(regions.highest_density, level=level)
-        return self._from_curves(find, x, (1 - level) / 1000)
+        return self._at_each_x(partial(regions.regions, self.law, level), x, np.empty((0, 2)))
 
     def modes(self, x: ArrayLike) -> Any:
-        """The peaks of the density, highest first; a list of them for many x."""
-        return self._from_curves(regions.modes, x, 1e-5)
+        """The peaks of `pdf`, highest first; a list of them for many x."""
+        return self._at_each_x(partial(regions.modes, self.law), x, np.empty(0))
 
     def sample(
         self, x: ArrayLike, size: int | tuple[int, ...] | None = None, rng: Seed = None
     ) -> Any:
-        """Draws of y given x. As in NumPy, `size` is the shape of the result: x's by default."""
+        """Draws of y. As in NumPy, `size` is the shape of the result: x's by default."""
         try:
-            at = np.broadcast_to(_numbers(x), np.shape(x) if size is None else size)
+            shape = np.broadcast_to(
+                np.empty(np.shape(x)), np.shape(x) if size is None else size
+            ).shape
         except ValueError:
             raise InputError(
                 f"x of shape {np.shape(x)} does not broadcast to size {size}; "
                 "for k draws at each x, give size=(k, len(x))"
             ) from None
         source = self._rng if rng is None else generator(rng)
-        return self._each(self._quantile, source.uniform(_LEAST_P, 1, at.shape), at)
+        return self._labelled(np.asarray(self._each(self.law.quantile, source.random(shape), x)))[
+            ()
+        ]
 
-    def caveat(self, x: float) -> str | None:
+    def caveat(self, x: Any) -> str | None:
         """Why the estimate at x is undefined or should not be trusted, if so."""
-        at, first, last = np.array([x]), self.x[0], self.x[-1]
+        return self._caveat(float(self._xs(x)))
+
+    def _caveat(self, x: float) -> str | None:
+        at, (first, last) = np.array([x]), self.data.x[[0, -1]]
+        shown = self.data.variables[0].shown
+        if np.isnan(x) or (self._defined(at)[0] and not self._doubtful(at)[0]):
+            return None
         if not self._defined(at)[0]:
             return (
-                f"the estimate is undefined at x = {x:g}: the {self.kernel.name} kernel reaches no "
-                "row from there; the Gaussian kernel has no such gaps"
+                f"the estimate is undefined at x = {shown(x)}: the {self.kernel.name} kernel "
+                "reaches no row from there; the Gaussian kernel has no such gaps"
             )
-        if not self._far(at)[0]:
-            return None
         if first < x < last:
-            return f"x = {x:g} is an extrapolation: it lies in a wide gap between rows"
-        return f"x = {x:g} is an extrapolation: the data run from {first:g} to {last:g}"
+            return f"x = {shown(x)} is an extrapolation: it lies in a wide gap between rows"
+        return (
+            f"x = {shown(x)} is an extrapolation: the data run from {shown(first)} to {shown(last)}"
+        )
 
-    def _far(self, x: Floats) -> Any:
-        inside = (self.x[0] < x) & (x < self.x[-1])
-        chance_gaps = np.where(inside, max(1, 40 / self.n), 1)  # few rows leave gaps by chance
-        return gap_to_nearest(x, self.x) > _FAR * np.ptp(self.x[[0, -1]]) * chance_gaps
+    @property
+    def _y(self) -> Variable:
+        return self.data.variables[-1]
 
-    def _defined(self, x: Floats) -> Any:
+    def _xs(self, x: ArrayLike) -> Floats:
+        return self.data.variables[0].encode_shaped(x)
+
+    def _ys(self, y: ArrayLike) -> Floats:
+        """As numbers. A label that was never seen is an error, and not a silent 0."""
+        return (self._y if self._y.levels else Variable("y")).encode_shaped(y)
+
+    def _labelled(self, values: Floats) -> NDArray[Any]:
+        if self._y.levels is None:
+            return values
+        return np.where(np.isnan(values), np.array(None), self._y.decode(np.nan_to_num(values)))
+
+    def _need_numbers(self, what: str) -> None:
+        if self._y.levels is not None:
+            raise InputError(f"{self._y} holds labels, which have no {what}; use pmf")
+
+    def _far(self, x: Floats) -> Mask:
+        """Which x are far from every row."""
+        rows = self.data.x
+        inside = (rows[0] < x) & (x < rows[-1])
+        wide = _WIDE_GAP * (rows[-1] - rows[0]) * np.where(inside, max(1, _CHANCE_ROWS / self.n), 1)
+        return np.asarray(gap_to_nearest(x, rows) > wide)
+
+    def _doubtful(self, x: Floats) -> Mask:
+        return np.asarray(self._far(x) | (x < self.data.x[0]) | (x > self.data.x[-1]))
+
+    def _defined(self, x: Floats) -> Mask:
         """A trend would bridge any gap, but a compact kernel is a wish to stay near the rows."""
-        bridged = self.kernel.has_edge and self.mixture.terms[0].trend is not None
-        return self.mixture.reaches(x) & ~(bridged & self._far(x))
+        if not self.kernel.has_edge:
+            return np.ones(len(x), dtype=bool)
+        return self.law.reaches(x[:, None]) if self.law.local else ~self._far(x)
 
-    def _warn(self, x: Floats, depth: int) -> Any:
+    def _warn(self, x: Floats) -> Mask:
         """Warn of the first doubtful x, and say where the estimate is defined."""
         defined = self._defined(x)
-        doubtful = np.append(x[~defined], x[self._far(x)])
-        if len(doubtful):
-            warnings.warn(str(self.caveat(doubtful[0])), EstimateWarning, stacklevel=depth)
+        for doubtful in np.append(x[~defined], x[self._doubtful(x)])[:1]:
+            warnings.warn(str(self._caveat(doubtful)), EstimateWarning, stacklevel=5)
         return defined
 
-    def _from_curves(self, find: Any, x: ArrayLike, tail: float) -> Any:
-        """Call a function of the density at each x, less a `tail` of its mass at either end."""
-        at = _numbers(x).ravel()
-        defined = ~np.isnan(at)
-        defined[defined] = self._warn(at[defined], depth=4)
-        ends = self._quantile(np.tile([tail, 1 - tail], defined.sum()), at[defined].repeat(2))
-        evaluate = partial(self.mixture.evaluate, with_cdf=True)
-        curves = iter(regions.curves(evaluate, at[defined], ends.reshape(-1, 2)))
-        found = [find(next(curves) if known else regions.UNDEFINED) for known in defined]
+    @on_one_thread
+    def _at_each_x(
+        self, find: Callable[[Floats], list[Floats]], x: ArrayLike, empty: Floats
+    ) -> Any:
+        """Call a function of the whole law at each x."""
+        at = self._xs(x).ravel()
+        known = np.flatnonzero(~np.isnan(at))
+        known, found = known[self._warn(at[known])], [empty] * len(at)
+        for start in range(0, len(known), _BATCH):
+            batch = known[start : start + _BATCH]
+            for place, values in zip(batch, find(at[batch, None]), strict=True):
+                found[place] = self._labelled(values)
         return found if np.ndim(x) else found[0]
 
-    def _each(self, function: Any, *arguments: ArrayLike) -> Any:
+    @on_one_thread
+    def _each(self, function: Callable[..., Floats], *arguments: Any) -> Any:
         """Call a function of flat arrays, the last being x, where no argument is missing."""
-        arrays = [_numbers(argument) for argument in arguments]
+        arrays = [*arguments[:-1], self._xs(arguments[-1])]
         try:
             arrays = list(np.broadcast_arrays(*arrays))
         except ValueError:
@@ -179,30 +273,8 @@ class ConditionalFit:
         # An array even for one point, as a scalar could not be assigned to.
         known = np.array(~np.isnan(np.stack(arrays)).any(axis=0))
         values = np.full(known.shape, np.nan)
-        known[known] = self._warn(arrays[-1][known], depth=4)
+        known[known] = self._warn(arrays[-1][known])
         if known.any():
-            values[known] = function(*(array[known] for array in arrays))
+            *others, x = (array[known] for array in arrays)
+            values[known] = function(*others, x[:, None])
         return values[()]
-
-    def _quantile(self, p: Floats, x: Floats) -> Floats:
-        quantiles = np.where(p < 0.5, -np.inf, np.inf)
-        inner = ((p > 0) & (p < 1)) | self.kernel.has_edge
-        p, x = p[inner].clip(_LEAST_P, 1 - _LEAST_P), x[inner]
-
-        def slope_and_value(y: Floats, problems: Ints) -> Floats:
-            return self.mixture.evaluate(y, x[problems], True)
-
-        # Start from the quantile of the rows that are next to x.
-        k = min(self.n, 24)
-        first = (np.searchsorted(self.x, x) - k // 2).clip(0, self.n - k)
-        nearby = np.sort(self.y[first[:, None] + np.arange(k)], axis=1)
-        start = nearby[np.arange(len(p)), (p * k).astype(int)]
-        quantiles[inner] = invert(slope_and_value, p, start, self.bandwidth[1] * self.kernel.sd)
-        return quantiles
-
-
-def _numbers(values: ArrayLike) -> Floats:
-    try:
-        return np.asarray(values, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"expected numbers: {error}") from None

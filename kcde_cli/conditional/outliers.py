@@ -3,6 +3,7 @@
 import numpy as np
 
 from kcde_cli.arrays import Floats
+from kcde_cli.conditional.atoms import apart_from_atoms
 from kcde_cli.data.sample import Sample
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.numerics.splines import running_median
@@ -14,6 +15,9 @@ _NOTABLE_PULL = 0.3  # of the kernel's width
 
 def outlier_notes(data: Sample, kernel: ConditionalKernel, bandwidth: Floats) -> tuple[str, ...]:
     """A note for a far y and, as a compact kernel must reach every row, one for a far x."""
+    if data.variables[-1].kind in ("count", "category"):
+        return ()
+    data = apart_from_atoms(data)[0]
     residuals = data.y - running_median(data.y) if data.n >= _FEWEST_ROWS else data.y
     suspects = {-1: residuals} | (dict(enumerate(data.given.T)) if kernel.has_edge else {})
     return tuple(

@@ -13,5 +13,5 @@ from kcde_cli.parts import Registry
 
 KERNELS: Registry[Any] = Registry("kernel", ConditionalKernel, TABLE_1_1)
 SELECTORS: Registry[Any] = Registry(
-    "selector", ConditionalSelector, [Auto, LSCV, MLCV, MH, Bayes, RuleNormal, RuleUniform]
+    "selector", (ConditionalSelector, Auto), [Auto, LSCV, MLCV, MH, Bayes, RuleNormal, RuleUniform]
 )

@@ -1,17 +1,22 @@
 """Sets up `numerics.search` for one sample's criterion, whatever the kernel and the size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from kcde_cli.arrays import Floats
+from kcde_cli.conditional.atoms import AtomCriterion, apart_from_atoms
 from kcde_cli.conditional.criteria import Criterion, Name
 from kcde_cli.conditional.ranges import Ranges, log_shrinkage
 from kcde_cli.conditional.sums.choice import Effort
 from kcde_cli.data.leave_out import LeaveOut
 from kcde_cli.data.sample import Sample
+from kcde_cli.errors import InputError
+from kcde_cli.kernels.base import Kernel
 from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.kernels.response import OnValues, kernel_for
 from kcde_cli.numerics import search
 from kcde_cli.numerics.search import Landscape, Plane, Problem
 from kcde_cli.selection import CriterionGrid
@@ -40,31 +45,48 @@ class Tuning:
 
     name: Name
     points: LeaveOut
-    kernel: ConditionalKernel
+    kernels: tuple[Kernel, ...]
     common: bool = False
     roughly: bool = False  # only a starting point is wanted of the scan
+    atoms: AtomCriterion | None = None
 
     @staticmethod
     def of(
         name: Name, data: Sample, kernel: ConditionalKernel, common: bool, roughly: bool = False
     ) -> "Tuning":
-        """Columns are centred and turned to skew right, so origins and signs change nothing."""
-        centred = data.values - np.median(data.values, axis=0)
+        """For a whole sample. Any atoms of y have a say in the bandwidth of x alone."""
+        in_y = kernel_for(data.y, data.variables[-1], kernel)
+        kernels = (*[kernel] * data.given.shape[1], in_y)
+        if isinstance(in_y, OnValues):  # ties are then the data, and no fault of it
+            if common:
+                raise InputError("a = b has no meaning for a count or a category")
+            return Tuning(
+                name, LeaveOut.one_by_one(data.values, data.weights), kernels, False, roughly
+            )
+        rest, atom_of = apart_from_atoms(data)
+        # Centred and turned to skew right, so that a column's origin and sign change nothing.
+        centred = rest.values - np.median(rest.values, axis=0)
         turned = centred * np.where(centred.mean(axis=0) < 0, -1, 1)
-        return Tuning(name, LeaveOut.with_ties(turned, data.weights), kernel, common, roughly)
+        points = LeaveOut.with_ties(turned if in_y is kernel else rest.values, rest.weights)
+        atoms = None if rest is data else AtomCriterion(name, data, atom_of, kernel)
+        return Tuning(name, points, kernels, common, roughly, atoms)
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.kernels[0]
 
     @cached_property
     def ranges(self) -> Ranges:
-        return Ranges.of(self.points.values, self._kernels, self.common, self.points.floors)
+        return Ranges.of(self.points.values, self.kernels, self.common, self.points.floors)
 
     @cached_property
     def problem(self) -> Problem:
-        criterion, lscv = Criterion(self.name, self.points, self._kernels), self.name == "lscv"
+        lscv = self.name == "lscv"
         kinked = self.kernel.has_edge and not (lscv and len(self.points) > _SMOOTH_ROWS)
         cheap = not lscv and len(self.points) <= _CHEAP_ROWS
         return Problem(
-            partial(criterion.in_logs, Effort.SEARCH),
-            partial(criterion.in_logs, Effort.SCAN),
+            partial(self._loss, Effort.SEARCH),
+            partial(self._loss, Effort.SCAN),
             self.ranges.bounds,
             # LSCV is in the units of a density, and a mean log-likelihood has none.
             relative=lscv,
@@ -99,7 +121,7 @@ class Tuning:
 
     def bandwidths(self, point: Floats) -> Floats:
         """From a point of the search to a bandwidth for each column."""
-        return np.broadcast_to(np.exp(point), len(self._kernels))
+        return np.broadcast_to(np.exp(point), len(self.kernels))
 
     def surface(self, point: Floats) -> CriterionGrid:
         """The criterion around a point of the search, for a user to look at."""
@@ -114,9 +136,16 @@ class Tuning:
         tied = ", corrected for ties" if any(self.points.steps) else ""
         return method + (" with a = b" if self.common else "") + tied
 
-    @property
-    def _kernels(self) -> tuple[ConditionalKernel, ...]:
-        return (self.kernel,) * len(self.points.steps)
+    @cached_property
+    def _criterion(self) -> Criterion:
+        return Criterion(self.name, self.points, self.kernels)
+
+    def _loss(self, effort: Effort, axes: Sequence[Floats]) -> Floats:
+        values = self._criterion.in_logs(effort, axes)
+        if self.atoms is None:
+            return values
+        extra = self.atoms.grid([np.exp(axis) for axis in axes[:-1] or axes], effort)
+        return values + (extra if len(axes) > 1 else extra[:, 0])
 
     @cached_property
     def _plane(self) -> Plane:
@@ -128,8 +157,9 @@ class Tuning:
         points, total = self.points, self.points.count.sum()
         rows = np.searchsorted(np.cumsum(points.count), np.linspace(0, total - 1, size), "right")
         if np.ptp(points.y[rows]) == 0:
-            rows = np.append(rows, [points.y.argmin(), points.y.argmax()])
-        fewer = LeaveOut.with_ties(points.values[rows], np.ones(len(rows)))
-        return replace(self, points=fewer, roughly=True), log_shrinkage(
-            size, total, len(self._kernels)
+            rows = np.union1d(rows, [points.y.argmin(), points.y.argmax()])
+        leave_out = LeaveOut.with_ties if any(points.steps) else LeaveOut.one_by_one
+        fewer = leave_out(points.values[rows], np.ones(len(rows)))
+        return replace(self, points=fewer, roughly=True, atoms=None), log_shrinkage(
+            size, total, len(self.kernels)
         )

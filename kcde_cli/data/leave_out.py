@@ -5,7 +5,7 @@ heaps or copied rows, would drive the bandwidths to zero. They are weighted down
 values of y, above and below, suggest. Without ties, all this is the textbook's leave-one-out.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -119,21 +119,6 @@ class LeaveOut:
         tied = self.level[targets] == self.level[sources]
         others = self.count[sources] * np.where(tied, self.tie_weight, 1.0)
         return np.where(targets == sources, self.own[targets], others)
-
-    def without_heaps(self) -> "LeaveOut":
-        """With each heap's rows weighted down to about what the adjacent values of y hold."""
-        totals = np.bincount(self.level, self.count)
-        padded = np.pad(totals, 1, mode="reflect")
-        usual = (padded[:-2] + padded[2:]) / 2
-        kept = np.where(totals > 2 * usual + 3 * totals.min(), usual / totals, 1.0)[self.level]
-        count = self.count * kept
-        return replace(self, count=count, own=self.own * kept, stake=count, tie_weight=1.0)
-
-    def thinned(self, most: int) -> "LeaveOut":
-        """At most so many rows, spread evenly over x."""
-        rows = np.unique(np.linspace(0, len(self) - 1, min(most, len(self))).round().astype(int))
-        arrays = ("values", "count", "own", "stake", "level")
-        return replace(self, **{name: getattr(self, name)[rows] for name in arrays})
 
 
 def _share(part: Any, whole: Any) -> float:

@@ -67,6 +67,12 @@ class ConditionalKernel(Kernel):
         """The integral of K up to u."""
         return 0.5 + np.copysign(_look_up(_half_cdf(self), np.abs(u) / self.radius), u)
 
+    def first_moment(self, u: Floats) -> Floats:
+        """The integral of t K(t) up to u."""
+        t, heights, step = _midpoint_values(self)
+        beyond = np.append(np.cumsum((t * heights)[::-1])[::-1], 0) * step
+        return -_look_up(beyond, np.abs(u) / self.radius)
+
     @property
     def peak(self) -> float:
         """K(0)."""

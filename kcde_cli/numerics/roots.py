@@ -8,7 +8,7 @@ from kcde_cli.arrays import Floats, Ints
 
 
 def invert(
-    slope_and_value: Callable[[Floats, Ints], Floats], goal: Floats, start: Floats, scale: float
+    slope_and_value: Callable[[Floats, Ints], Floats], goal: Floats, start: Floats, scale: Floats
 ) -> Floats:
     """Solve Fᵢ(y) = goalᵢ by Newton's method, held inside a bracket.
 
@@ -17,11 +17,11 @@ def invert(
     """
     y, active = start.copy(), np.arange(len(start))
     low, high = np.full(len(y), -np.inf), np.full(len(y), np.inf)
-    stride = np.full(len(y), 4.0 * scale)
+    stride = 4.0 * scale
     for _ in range(400):
         if not len(active):
             break
-        here = y[active]
+        here, length = y[active], scale[active]
         slope, value = slope_and_value(here, active)
         short = goal[active] - value
         low, high = np.where(short > 0, here, low), np.where(short > 0, high, here)
@@ -29,7 +29,7 @@ def invert(
         ahead = here + newton.clip(-stride, stride)
         stride = np.where(np.abs(newton) > stride, 3 * stride, stride)
         # Newton's error is about the square of its step, so a short one needs no check.
-        done = ~(np.abs(newton) > 1e-6 * scale) | (high - low < 1e-9 * scale) | (ahead == here)
+        done = ~(np.abs(newton) > 1e-6 * length) | (high - low < 1e-9 * length) | (ahead == here)
         stray = ~done & ((ahead <= low) | (ahead >= high))
         ahead[stray] = (low[stray] + high[stray]) / 2
         y[active] = ahead.clip(low, high)

@@ -6,6 +6,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from kcde_cli.arrays import Floats
 
 _STIFFNESS = 100.0  # of the penalty that is factorised; it only sets the rounding errors
+_OUTER, _CONTINUED = (
+    0.2,
+    10,
+)  # in ranges of x: what sets the slope at an end, and how far it goes on
 
 
 def running_median(values: Floats) -> Floats:
@@ -41,10 +45,26 @@ class Spline:
             at_knots[self._left] * (1 - self._share) + at_knots[self._left + 1] * self._share
         )
 
+    def continued(self, at_knots: Floats) -> tuple[Floats, Floats]:
+        """The knots and the curve, with one more knot far beyond each end.
+
+        The curve goes on at its mean slope over the outer part of the range on that side.
+        """
+        ends, width = self.knots[[0, -1]], np.ptp(self.knots)
+        outward = np.array([-width, width])
+        rise = at_knots[[0, -1]] - np.interp(ends - _OUTER * outward, self.knots, at_knots)
+        (first, last), far = (
+            ends + _CONTINUED * outward,
+            at_knots[[0, -1]] + _CONTINUED * rise / _OUTER,
+        )
+        return np.hstack([first, self.knots, last]), np.hstack([far[0], at_knots, far[1]])
+
     def fit(
-        self, y: Floats, weights: Floats, n: float, pilot: Floats | None = None
+        self, y: Floats, weights: Floats, n: float | None, pilot: Floats | None = None
     ) -> tuple[Floats, Floats]:
         """Weighted least squares on rows that are worth n independent ones.
+
+        With no n, the weights are the exact inverse variances of the rows.
 
         Gives the curve at the knots, and its variance at the rows: times a row's weight, that is
         the row's leverage. Where a `pilot` curve bends far more than elsewhere, as at a jump, the
@@ -77,7 +97,7 @@ class Spline:
         total = weights @ y**2
         misfit = np.maximum(total - (scores**2 / precisions).sum(axis=1), 1e-13 * total + 1e-300)
         occam = np.log(precisions[:, :-2] / penalties).sum(axis=1)
-        deviance = max(n - 2, 1) * np.log(misfit) + occam
+        deviance = occam + (misfit if n is None else max(n - 2, 1) * np.log(misfit))
         posterior = np.exp((deviance.min() - deviance) / 2)
         inverse = posterior @ (1 / precisions) / posterior.sum()
 

@@ -7,7 +7,8 @@ with y′ the model's grid and Δ its step.
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.mixture import Mixture
+from kcde_cli.conditional.estimator import Estimator
+from kcde_cli.conditional.law import Law
 from kcde_cli.conditional.sums.choice import lattice_pays
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.models.conditional import ConditionalModel
@@ -28,13 +29,13 @@ class Aise:
         self._truth = np.broadcast_to(truth, (len(rows), len(self._grid)))
         self._truth_squared = np.square(self._truth).sum()
 
-    def of(self, estimate: Mixture) -> float:
+    def of(self, estimate: Law) -> float:
         """The loss of any estimate from this sample."""
-        if estimate.terms[0].trend is None:
-            plain = estimate.terms[0].estimator
+        if isinstance(estimate.density, Estimator):
+            plain = estimate.density
             return self.at(plain.kernels[0], *plain.bandwidth)["ise"]
         y, x = (axis.ravel() for axis in np.meshgrid(self._grid, self._x))
-        errors = estimate.evaluate(y, x, False)[0] - self._truth.ravel()
+        errors = estimate.pdf(y, x[:, None]) - self._truth.ravel()
         return float(np.square(errors).sum() * self._scale)
 
     def at(self, kernel: ConditionalKernel, a: float, b: float) -> dict[str, float]:

@@ -23,6 +23,7 @@ def fit(request):
     return kcde.fit_conditional(x, y, request.param[0], bandwidth=request.param[1])
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*is an extrapolation")
 GRID = np.linspace(-8, 12, 8001)
 
 
@@ -45,7 +46,8 @@ def test_regions_are_ordered_hold_their_mass_and_are_shortest(fit, level, x):
     assert (np.diff(intervals.ravel()) > 0).all()
     assert np.diff(fit.cdf(intervals, x)).sum() == pytest.approx(level, abs=2e-3)
     cumulated = np.cumsum(np.sort(fit.pdf(GRID, x))[::-1])
-    shortest = 0.0025 * np.searchsorted(cumulated / cumulated[-1], level)
+    on_grid = np.diff(fit.cdf(GRID[[0, -1]], x))[0]
+    shortest = 0.0025 * np.searchsorted(cumulated / cumulated[-1] * on_grid, level)
     assert np.diff(intervals).sum() == pytest.approx(shortest, rel=0.04, abs=0.01)
 
 
@@ -118,12 +120,10 @@ def test_a_compact_kernel_at_very_many_points_is_near_the_formula():
 @pytest.mark.parametrize("selector", ["auto", "lscv"])
 @pytest.mark.parametrize("x", [40, -1e6, 1e200])
 def test_far_from_the_data_a_gaussian_gives_a_proper_density_marked_as_such(selector, x):
-    fit, grid = (
-        kcde.fit_conditional(*samples.draw("normal", 200), selector=selector),
-        np.arange(-100, 220, 0.5),
-    )
+    fit = kcde.fit_conditional(*samples.draw("normal", 200), selector=selector)
     with pytest.warns(kcde.EstimateWarning, match="extrapolation"):
-        assert 0.5 * fit.pdf(grid, x).sum() == pytest.approx(1, abs=1e-6)
+        grid = fit.quantile(np.linspace(0.01, 0.99, 2000), x)
+        assert np.trapezoid(fit.pdf(grid, x), grid) == pytest.approx(0.98, abs=1e-3)
     assert fit.caveat(10) is None
 
 

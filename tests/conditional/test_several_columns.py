@@ -52,7 +52,7 @@ class Given(kcde.ConditionalSelector):
 
 @pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
 def test_the_estimate_is_the_product_formula(kernel):
-    estimator = fitted(Given(), WEIGHTS, kernel).estimate.terms[0].estimator
+    estimator = fitted(Given(), WEIGHTS, kernel).estimate.density
     x, y = X[:20] + 0.01, Y[:20] + 0.2
     w = row_weights(kernel, x, [0.4, 5, 0.3], WEIGHTS)
     w /= w.sum(axis=1, keepdims=True)

@@ -2,19 +2,24 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Annotated
+from dataclasses import replace
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from kcde_cli.conditional.estimator import Estimator
-from kcde_cli.conditional.mixture import Mixture, Term
-from kcde_cli.conditional.point_mass import off_the_point_mass
+from kcde_cli.arrays import evenly
+from kcde_cli.conditional.atoms import apart_from_atoms, atom_notes
+from kcde_cli.conditional.law import Law
+from kcde_cli.conditional.plain import plain_law
+from kcde_cli.conditional.ranges import log_shrinkage
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.kernels.response import kernel_for
 from kcde_cli.selection import Fitted, Selection, Selector
 
+_MOST_ROWS = 2000  # that choose the bandwidths of a bounded or discrete y, which is summed by pairs
 Common = Annotated[bool, Field(description="one bandwidth for both directions, a = b")]
 
 
@@ -33,6 +38,9 @@ class ConditionalSelector(Selector):
         (0.5, 2.0)
     """
 
+    # Whether `select` wants all the rows. If not, it is spared those at an atom of y.
+    weighs_atoms: ClassVar[bool] = False
+
     @abstractmethod
     def select(
         self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
@@ -47,20 +55,42 @@ class ConditionalSelector(Selector):
 
     def fit(
         self, data: Sample, kernels: Sequence[ConditionalKernel], rng: np.random.Generator
-    ) -> Fitted[Mixture]:
-        return at_bandwidths(data, kernels, self.select(off_the_point_mass(data), kernels[0], rng))
+    ) -> Fitted[Law]:
+        kernel, rows = kernels[0], data if self.weighs_atoms else apart_from_atoms(data)[0]
+        by_pairs = (
+            self.weighs_atoms and kernel_for(data.y, data.variables[-1], kernel) is not kernel
+        )
+        if by_pairs and len(rows.y) > _MOST_ROWS:
+            rows = rows.subset(evenly(len(rows.y), _MOST_ROWS))
+        selection = self.select(rows, kernel, rng)
+        if not isinstance(selection, Selection) or len(selection.bandwidth) != len(kernels):
+            raise InputError(f"a selector must return Selection(a, b), not {selection!r}")
+        if by_pairs and len(data.y) > _MOST_ROWS:
+            selection = _carried(selection, data)
+        selection = replace(selection, notes=(*atom_notes(data), *selection.notes))
+        return Fitted(plain_law(data, kernel, selection.bandwidth), selection)
 
 
-def at_bandwidths(
-    data: Sample, kernels: Sequence[ConditionalKernel], selection: Selection
-) -> Fitted[Mixture]:
-    """The sources' estimator (1.6) at the selection's bandwidths."""
-    if not isinstance(selection, Selection) or len(selection.bandwidth) != len(data.variables):
-        raise InputError(f"a selector must return Selection(a, b), not {selection!r}")
-    for h, variable, values in zip(selection.bandwidth, data.variables, data.values.T, strict=True):
-        if not 0 < h < np.inf:
-            raise InputError(f"bandwidths must be positive and finite, not {selection.bandwidth}")
-        if h < 8 * np.spacing(np.median(np.abs(values))):
-            raise InputError(f"a bandwidth of {h:g} is below the precision of {variable}")
-    estimator = Estimator(data.values, data.weights, kernels, np.array(selection.bandwidth))
-    return Fitted(Mixture((Term(estimator),)), selection)
+def _carried(selection: Selection, data: Sample) -> Selection:
+    """From `_MOST_ROWS` of the rows to all. A discrete kernel's h acts as the square of a width."""
+    discrete = data.variables[-1].kind in ("count", "category")
+    shrink = np.exp(log_shrinkage(_MOST_ROWS, len(data.y), len(data.variables) - discrete))
+    *a, b = selection.bandwidth
+    note = (
+        f"with this kernel in y, the bandwidths were chosen on {_MOST_ROWS:,} of the rows, and "
+        "then scaled to all of them; any criterion or posterior is that of those rows"
+    )
+    bandwidth = Selection.conditional(np.array([*a, b * shrink**discrete]) * shrink, "")
+    return replace(selection, a=bandwidth.a, b=bandwidth.b, notes=(*selection.notes, note))
+
+
+class Given(ConditionalSelector):
+    """The bandwidths that a user gives."""
+
+    name = "given"
+    bandwidth: tuple[float, ...]
+
+    def select(
+        self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
+    ) -> Selection:
+        return Selection.conditional(np.array(self.bandwidth), "the user")

@@ -17,6 +17,7 @@ from kcde_cli.selection import Selection
 class _CrossValidation(ConditionalSelector):
     criterion: ClassVar[Name]
     method: ClassVar[str]
+    weighs_atoms = True
     common: Common = False
 
     def select(

@@ -24,6 +24,10 @@ class _Rule(ConditionalSelector):
     def select(
         self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
     ) -> Selection:
+        if data.variables[-1].kind in ("count", "category"):
+            raise InputError(
+                "a reference rule is for a continuous y; use auto, lscv, mlcv or bayes"
+            )
         # In units of their spread, so that high powers neither overflow nor vanish.
         units = np.array([data.y.std() if self.common else data.x.std(), data.y.std()])
         x, y = (data.x - data.x.mean()) / units[0], (data.y - data.y.mean()) / units[1]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -37,8 +38,9 @@ class Pairs:
 class Neighbours:
     """A sample's rows and kernels. It finds the pairs that count, without looking at all pairs."""
 
-    def __init__(self, points: LeaveOut, kernels: Sequence[ConditionalKernel]) -> None:
-        self.points, self.kernels, self.jumps = points, kernels, kernels[-1].jumps
+    def __init__(self, points: LeaveOut, kernels: Sequence[Any]) -> None:
+        self.points, self.jumps, self.y_kernel = points, kernels[0].jumps, kernels[-1]
+        self.kernels: Sequence[ConditionalKernel] = kernels
         by_y = np.argsort(points.y, kind="stable")
         self._sorted_y, self._y_rank = points.y[by_y], np.argsort(by_y)
         self._orders = np.concatenate([np.arange(len(points)), by_y])  # by x, and then by y

@@ -9,14 +9,14 @@ from kcde_cli.selection import Chain, CriterionGrid
 _MOST_DRAWS = 3000
 
 
-def _mark_choice(axes: Axes, bandwidth: tuple[float, float], names: tuple[str, str]) -> None:
+def _mark_choice(axes: Axes, bandwidth: tuple[float, ...], names: tuple[str, str]) -> None:
     """Name the axes a and b, and put a cross on the chosen pair."""
     axes.plot(*bandwidth, "X", color="white", mec="black", ms=8, mew=0.9, clip_on=False)
     axes.set(xlabel=f"a ({short(names[0], 24, 1)})", ylabel=f"b ({short(names[1], 24, 1)})")
 
 
 def draw_surface(
-    axes: Axes, surface: CriterionGrid, bandwidth: tuple[float, float], names: tuple[str, str]
+    axes: Axes, surface: CriterionGrid, bandwidth: tuple[float, ...], names: tuple[str, str]
 ) -> None:
     """The criterion around the chosen bandwidths, which a cross marks."""
     values = np.ma.masked_invalid(surface.values)
@@ -50,7 +50,7 @@ def draw_chain(
     b_axes: Axes,
     posterior_axes: Axes,
     chain: Chain,
-    bandwidth: tuple[float, float],
+    bandwidth: tuple[float, ...],
     names: tuple[str, str],
 ) -> None:
     """The traces of a and b with the burn-in shaded, and the draws after it with their mean."""

@@ -1,0 +1,1 @@
+"""The default estimate of a conditional law. docs/auto.md explains it step by step."""

@@ -1,0 +1,162 @@
+"""The candidate densities, their cross-validation scores, and their weights in the blend."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kcde_cli import progress
+from kcde_cli.arrays import Floats
+from kcde_cli.conditional.auto.blend import Standardiser
+from kcde_cli.conditional.auto.cells import SpreadRows
+from kcde_cli.conditional.auto.lattice import HeldOut
+from kcde_cli.conditional.auto.normal_scores import NormalScores
+from kcde_cli.conditional.auto.scales import Scale
+from kcde_cli.conditional.auto.trends import Trend
+from kcde_cli.kernels.continuous import ConditionalKernel
+
+FLAT = 100.0  # an a under which all rows weigh the same, as positions have a spread of about 1
+_A = np.append(FLAT, 1.0 / 1.7 ** np.arange(12))
+_B = 1.0 / 1.4 ** np.arange(13)  # the first is the fitted law itself
+_STARTS = [(0, 0), (0, 3), (3, 3)]  # places in those two
+_MOVES = [(1, 0), (-1, 0), (0, 1), (0, -1), (2, 1)]
+_MOST_KERNELS = 150  # of the narrowest a, side by side across the positions
+_FAR_BOUND = 4.5  # a bound at a score beyond this cuts off nothing
+_STRAY_SHARE = 1e-3  # of a Cauchy law is added in the scores, so that no one row decides them
+# Times √n: the log-likelihood that each peak after the first must gain, and the margin behind the
+# leader within which a candidate's neighbours are tried.
+_PEAK_COST, _MARGIN = 0.1, 0.4
+# Clusters of rows can make a comb predict well. Each peak past a few must gain this much a row.
+_FEW_PEAKS, _COMB_COST = 3.0, 0.1
+# Prior weights. Many kernel candidates resemble each other, and the fitted law has no such twins.
+_LAW_PRIOR, _CURVED_PRIOR = 10.0, 0.5
+_LIGHTEST_SET, _LIGHTEST_CANDIDATE = 0.02, 0.01  # of all, and of the heaviest; less is dropped
+
+Bandwidths = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Score:
+    """A candidate's leave-one-out log density at each row, and their sum less its costs."""
+
+    rows: Floats
+    total: float
+
+
+class Candidates:
+    """The estimates that share a scale and a trend, and differ in their bandwidths."""
+
+    def __init__(
+        self,
+        rows: SpreadRows,
+        position: Floats,
+        scale: Scale,
+        trend: Trend,
+        bounds: tuple[float, float],
+        kernel: ConditionalKernel,
+    ) -> None:
+        trend = _within(trend, scale, bounds)
+        location, spread = trend.row_location, trend.row_spread
+        scores = NormalScores.of((scale.forward(rows.y)[0] - location) / spread, rows.weights)
+        self.standardiser = way = Standardiser(scale, trend, scores)
+        self.z, slope = way.forward(rows.y, location, spread)
+        self.unit = float(1 / np.median(slope))  # the typical length in y of a score of 1
+        cell = np.array([way.forward(end, location, spread)[0] for end in (rows.low, rows.high)])
+        wide = (rows.high - rows.low) * slope > 1e-6
+        self._slope = np.divide(cell[1] - cell[0], rows.high - rows.low, out=slope, where=wide)
+        ends = way.of_bounds(bounds, location, spread)
+        cut = ends if ends[0].max() > -_FAR_BOUND or ends[1].min() < _FAR_BOUND else None
+        self._held_out = HeldOut(position, self.z, rows.weights, cell, cut, kernel)
+        gap = float(np.median(np.diff(np.unique(position))))
+        self._least_a = max(0.3 * gap, float(np.ptp(position)) / _MOST_KERNELS)
+        self._weights, offsets = rows.weights, rows.y - np.median(rows.y)
+        width = np.abs(offsets).mean()
+        self._stray = _STRAY_SHARE / (np.pi * width * (1 + (offsets / width) ** 2))
+        self.scores: dict[tuple[int, int], Score] = {}
+        for place in _STARTS:
+            self._try(*place)
+        self._held_out.forget()
+
+    @property
+    def best(self) -> float:
+        return max(score.total for score in self.scores.values())
+
+    def explore(self, leader: float) -> None:
+        """Try the neighbours of this set's best candidate, and of any that is near the leader."""
+        done: set[tuple[int, int]] = set()
+        margin = _MARGIN * np.sqrt(len(self.z))
+        while open_places := [
+            (score.total, place)
+            for place, score in self.scores.items()
+            if place not in done and score.total >= min(self.best, max(leader, self.best) - margin)
+        ]:
+            _, (i, j) = max(open_places)
+            done.add((i, j))
+            for down_a, down_b in _MOVES:
+                self._try(i + down_a, j + down_b)
+        self._held_out.forget()
+
+    def score(self, a: float, b: float) -> Score:
+        """How well the candidate with these bandwidths predicts the rows that it leaves out."""
+        progress.step()
+        densities, peaks = self._held_out.densities(a, b)
+        logs, n = np.log(densities * self._slope + self._stray), len(densities)
+        # The law saw every row, which flatters it by about one for each of its parameters.
+        cost = (2 if self.standardiser.scores.is_normal else 4) * (1 + b) / 2
+        cost += _PEAK_COST * np.sqrt(n) * max(peaks - 1, 0) + _COMB_COST * n * max(
+            peaks - _FEW_PEAKS, 0
+        )
+        return Score(logs.astype(np.float32), float(self._weights @ logs - cost))
+
+    def _try(self, i: int, j: int) -> None:
+        exists = 0 <= i < len(_A) and 0 <= j < len(_B) and (j > 0 or i == 0)
+        if exists and (i, j) not in self.scores and _A[i] >= min(self._least_a, FLAT):
+            self.scores[i, j] = self.score(_A[i], _B[j])
+
+
+def _within(trend: Trend, scale: Scale, bounds: tuple[float, float]) -> Trend:
+    """The trend, kept from running so far past a bound that no mass would be left inside."""
+    low, high = (end if np.isinf(end) else scale.forward(np.array([end]))[0][0] for end in bounds)
+    # More knots beyond the data, so that the line can bend where it meets that limit.
+    knots, steps = trend.knots, np.geomspace(1e-3, 1, 25)[:-1, None]
+    knots = np.union1d(knots, knots[[1, -2]] + steps * (knots[[0, -1]] - knots[[1, -2]]))
+    (location, spread), room = trend.at(knots), trend.row_spread
+    location, rows = (
+        location.clip(low - spread, high + spread),
+        trend.row_location.clip(low - room, high + room),
+    )
+    return replace(trend, knots=knots, location=location, spread=spread, row_location=rows)
+
+
+def weigh(sets: list[Candidates], weights: Floats) -> list[dict[Bandwidths, float]]:
+    """The weight of each set's candidates, by their bandwidths. All of them sum to 1.
+
+    A weight is a prior times exp(−D / √(1 + πV/8)). D is the candidate's log-likelihood behind the
+    best, and V the variance of that difference over samples. Without V this would be Bayes' rule,
+    which trusts noisy differences too much.
+    """
+    for one in sorted(sets, key=lambda one: -one.best):
+        one.explore(max(other.best for other in sets))
+    best = max((score for one in sets for score in one.scores.values()), key=lambda s: s.total)
+    repeats = weights @ weights / weights.sum()  # of a row, on average
+    found = []
+    for one in sets:
+        logs, prior = {}, np.log(_CURVED_PRIOR if one.standardiser.scale.curved else 1)
+        for (i, j), score in one.scores.items():
+            differences = (score.rows - best.rows).astype(float)
+            variance = weights**2 @ (differences - weights @ differences / weights.sum()) ** 2
+            behind = (best.total - score.total) / np.sqrt(repeats**2 + np.pi * variance / 8)
+            logs[_A[i], _B[j]] = prior + np.log(_LAW_PRIOR if j == 0 else 1) - behind
+        found.append(logs)
+    return _normalised([{key: float(np.exp(log)) for key, log in logs.items()} for logs in found])
+
+
+def _normalised(sets: list[dict[Bandwidths, float]]) -> list[dict[Bandwidths, float]]:
+    total = sum(sum(one.values()) for one in sets)
+    return [{key: weight / total for key, weight in one.items()} for one in sets]
+
+
+def without_traces(sets: list[dict[Bandwidths, float]]) -> list[dict[Bandwidths, float]]:
+    """The weights less those that would cost time and change nothing."""
+    least = _LIGHTEST_CANDIDATE * max(max(one.values()) for one in sets)
+    heavy = [one if sum(one.values()) >= _LIGHTEST_SET else {} for one in sets]
+    return _normalised([{key: w for key, w in one.items() if w >= least} for one in heavy])

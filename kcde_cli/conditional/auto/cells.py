@@ -1,0 +1,86 @@
+"""Each recorded y as the interval of true values that it stands for.
+
+A count or a rounded value stands for its step, and a heap for a wider stretch. Spreading the rows
+over their intervals leaves no ties, so everything that follows treats y as continuous.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from kcde_cli.arrays import Floats, Ints
+from kcde_cli.data.leave_out import LeaveOut
+
+_GOLDEN = (np.sqrt(5) - 1) / 2  # its multiples, less their whole part, fill (0, 1) most evenly
+_AROUND = 3  # values on each side, which show the usual gap and the usual number of rows
+_HEAP = 2  # times the usual number of rows, beyond chance
+
+
+@dataclass(frozen=True)
+class SpreadRows:
+    """Rows sorted by x, each with its interval from `low` to `high` and a point `y` in it."""
+
+    x: Floats
+    y: Floats
+    low: Floats
+    high: Floats
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def subset(self, rows: Ints) -> "SpreadRows":
+        return replace(self, **{name: column[rows] for name, column in vars(self).items()})
+
+
+def spread_out(points: LeaveOut, whole: bool, bounds: tuple[float, float]) -> SpreadRows:
+    """Spread the rows over their intervals, which are those of counts if y is `whole`.
+
+    Copies that chance explains become rows of their own. Other copies stay one heavier row, so
+    that cross-validation leaves them out together.
+    """
+    at_level = np.bincount(points.level, points.count).astype(float)
+    values = np.empty(len(at_level))
+    values[points.level] = points.y
+    half = np.full(len(values), 0.5) if whole else _half_widths(values, at_level)
+    # A row can recur by chance if its x also comes with other y, and its y with other x.
+    _, x_rank, at_x = np.unique(points.x, return_inverse=True, return_counts=True)
+    by_chance = np.minimum(at_x[x_rank], np.bincount(points.level)[points.level]) ** 2
+    copies = np.ceil(points.count).astype(np.int64)
+    pieces = np.minimum(
+        copies // np.gcd.reduce(copies), np.maximum(by_chance, 1 + points.own // 1)
+    ).astype(np.int64)
+    if pieces.sum() == 1:
+        pieces *= 2
+    x, level = points.x.repeat(pieces), points.level.repeat(pieces)
+    weights = (points.count / pieces).repeat(pieces)
+    # The rows of one value take turns in the order of x, so each stretch of x covers the interval.
+    turn = np.argsort(np.argsort(level, kind="stable"), kind="stable")
+    low, high = ((values + side * half).clip(*bounds)[level] for side in (-1, 1))
+    y = low + (high - low) * ((0.5 + turn * _GOLDEN) % 1)
+    rows = SpreadRows(x, y, low, high, weights / weights.mean())
+    if x[0] == x[-1]:  # two halves alike, at made-up x, give a density that does not depend on x
+        by_y = np.argsort(y)
+        rows = replace(
+            rows.subset(np.append(by_y[::2], by_y[1::2])), x=np.sort(np.arange(len(x)) % 2.0)
+        )
+    return rows
+
+
+def _half_widths(values: Floats, rows: Floats) -> Floats:
+    """Half of each value's interval: 0 if it is seen once, else half a gap, or more for a heap."""
+    tied = np.flatnonzero(rows > rows.min() if rows.max() > 2 * rows.min() else rows > 1)
+    half = np.zeros(len(values))
+    gaps = sliding_window_view(np.pad(np.diff(values), _AROUND, mode="symmetric"), 2 * _AROUND)
+    half[tied] = np.median(gaps[tied], axis=1) / 2
+    around = sliding_window_view(np.pad(rows, _AROUND, mode="reflect"), 2 * _AROUND + 1)
+    usual, ordinary = np.median(around[tied], axis=1), rows.copy()
+    is_heap = rows[tied] > _HEAP * usual + 2 * np.sqrt(usual)
+    heaps, excess = tied[is_heap], (rows[tied] - usual)[is_heap]
+    ordinary[heaps] = usual[is_heap]
+    # A heap reaches as far as it takes to pass as many ordinary rows as it has in excess.
+    middles = np.cumsum(ordinary) - ordinary / 2
+    below, above = (np.interp(middles[heaps] + side * excess, middles, values) for side in (-1, 1))
+    half[heaps] = np.maximum(half[heaps], np.minimum(values[heaps] - below, above - values[heaps]))
+    return half

@@ -1,0 +1,223 @@
+"""The kernel estimate of a normal score z given a position, computed on a lattice.
+
+A row at the score zⱼ spreads as √(1 − b²) zⱼ + b × the kernel. That keeps the variance at 1, and
+leads from the rows themselves at b = 0 to the standard normal law at b = 1. That law also has the
+weight of one row everywhere, so it takes over where rows are few.
+
+Both bandwidths are standard deviations. After the rows are binned, no cost depends on their number.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kcde_cli.arrays import Floats, Ints
+from kcde_cli.kernels.continuous import ConditionalKernel, Gaussian
+
+_NORMAL = Gaussian()
+_LAW_ROWS = 1.0  # the normal law's weight, in rows at the very position
+_NODES_A_BANDWIDTH = 2
+_COARSEST = 0.2  # step in z
+_BINNING = 0.95  # binning and interpolating widen a kernel by a twentieth, which this takes back
+_FINE_NODES, _WIDEST_STEP = 3, 0.05  # of the final table, in a bandwidth and in z
+_KEPT = 4  # bandwidths of each kind whose arrays are kept for the next candidates
+_PEAK = 0.05  # of the highest: a lower peak is not counted
+# The corrected estimate's share, its b over the plain one's, and the b above which it is unused.
+_CORRECTED, _WIDER, _NEARLY_NORMAL = 0.7, 1.5, 0.6
+_REACH = 6.0  # the table runs to this score at least
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Evenly spaced nodes."""
+
+    first: float
+    step: float
+    count: int
+
+    @staticmethod
+    def over(low: float, high: float, step: float) -> "Nodes":
+        """Centred on a range, so that turning an axis round changes nothing."""
+        count = int((high - low) / step) + 2
+        return Nodes((low + high - step * (count - 1)) / 2, step, count)
+
+    @property
+    def values(self) -> Floats:
+        return self.first + self.step * np.arange(self.count, dtype=float)
+
+    @property
+    def middle(self) -> float:
+        return self.first + self.step * (self.count - 1) / 2
+
+    def locate(self, values: Floats) -> tuple[Ints, Floats]:
+        """The node below each value, and the share of the way to the next, within the ends."""
+        place = ((values - self.first) / self.step).clip(0, self.count - 1)
+        below = np.minimum(place.astype(np.int64), self.count - 2)
+        return below, place - below
+
+
+Place = tuple[Ints, Floats]
+
+
+def read(table: Floats, row: Place, column: Place) -> Floats:
+    """Interpolate a table between its four entries around each point."""
+    (i, s), (j, t), width = row, column, table.shape[1]
+    corner, flat = i * width + j, table.ravel()
+    near, far = flat.take(corner), flat.take(corner + width)
+    near += t * (flat.take(corner + 1) - near)
+    far += t * (flat.take(corner + width + 1) - far)
+    return np.asarray(near + s * (far - near))
+
+
+def _binned(row: Place, column: Place, weights: Floats, shape: tuple[int, int]) -> Floats:
+    """Share each row's weight among its four nodes: the reverse of `read`."""
+    (i, s), (j, t), width = row, column, shape[1]
+    corner, far = i * width + j, weights * s
+    corners = np.concatenate([corner, corner + 1, corner + width, corner + width + 1])
+    shares = np.concatenate(
+        [(weights - far) * (1 - t), (weights - far) * t, far * (1 - t), far * t]
+    )
+    return np.bincount(corners, shares, shape[0] * width).astype(float).reshape(shape)
+
+
+def _between(nodes: Nodes, kernel: ConditionalKernel, a: float) -> Floats:
+    """The kernel between every two nodes, with a peak of 1."""
+    lags = kernel.at_square((nodes.values - nodes.first) ** 2, a / kernel.sd) / kernel.peak
+    places = np.arange(nodes.count)
+    return np.asarray(np.where(lags > 1e-12, lags, 0)[np.abs(places[:, None] - places)])
+
+
+def _normalised(heights: Floats, step: float) -> Floats:
+    return np.asarray(heights / (step * heights.sum(axis=1, keepdims=True)))
+
+
+def _recent(kept: dict[float, Any], key: float, compute: Callable[[float], Any]) -> Any:
+    """Like functools.lru_cache, which could not be pickled with a fit."""
+    kept[key] = kept.pop(key, None) or compute(key)
+    if len(kept) > _KEPT:
+        del kept[next(iter(kept))]
+    return kept[key]
+
+
+class HeldOut:
+    """Each row's density under the estimate from the other rows, at any pair of bandwidths.
+
+    Args:
+        position, z, weights: the rows.
+        cell: 2 × rows, the scores of the ends of each row's interval.
+        bounds: 2 × rows, the scores of the bounds of y, or None if no mass comes near them.
+    """
+
+    def __init__(
+        self,
+        position: Floats,
+        z: Floats,
+        weights: Floats,
+        cell: Floats,
+        bounds: Floats | None,
+        kernel: ConditionalKernel,
+    ) -> None:
+        self._position, self._z, self._weights = position, z, weights
+        self._cell, self._bounds, self._kernel = cell, bounds, kernel
+        self._x_sides: dict[float, Any] = {}
+        self._z_sides: dict[float, Any] = {}
+
+    def densities(self, a: float, b: float) -> tuple[Floats, float]:
+        """The mean density of z over each row's interval, and the mean number of peaks."""
+        in_x, place, own_weight = _recent(self._x_sides, a, self._x_side)
+        in_z, source, targets, own, law, width = _recent(self._z_sides, b, self._z_side)
+        counts = _binned(place, source, self._weights, (len(in_x), len(in_z)))
+        table = in_x @ counts @ in_z
+        low, high, *ends = read(table, place, targets) - own_weight * own + _LAW_ROWS * law
+        inside = ends[0] if self._bounds is None else np.maximum(ends[1] - ends[0], 1e-12)
+        heights = np.diff(table)
+        middle, least = heights[:, 1:-1], _PEAK * heights.max(axis=1, keepdims=True)
+        peaks = (middle > np.maximum(heights[:, :-2], least)) & (middle >= heights[:, 2:])
+        mean_peaks = np.average(peaks.sum(axis=1), weights=counts.sum(axis=1))
+        return np.maximum(high - low, 0) / width / inside, float(mean_peaks)
+
+    def forget(self) -> None:
+        """Free the arrays that were kept for further candidates."""
+        self._x_sides, self._z_sides = {}, {}
+
+    def _x_side(self, a: float) -> tuple[Floats, Place, Floats]:
+        ends = self._position[[0, -1]]
+        nodes = Nodes.over(ends[0], ends[1], a / _NODES_A_BANDWIDTH)
+        in_x, place = _between(nodes, self._kernel, _BINNING * a), nodes.locate(self._position)
+        return in_x, place, self._weights * read(in_x, place, place)
+
+    def _z_side(self, b: float) -> tuple[Floats, Place, Place, Floats, Floats, Floats]:
+        """The kernel's CDF between nodes, and what does not depend on a of the rows' targets."""
+        step, centres = min(b / _NODES_A_BANDWIDTH, _COARSEST), np.sqrt(1 - b * b) * self._z
+        nodes = Nodes.over(min(self._z.min(), -1) - 4 * b, max(self._z.max(), 1) + 4 * b, step)
+        places, sd = (
+            np.arange(nodes.count),
+            np.sqrt(b * b - (1 - _BINNING**2) * (_NODES_A_BANDWIDTH * step) ** 2),
+        )
+        lags = self._kernel.cdf(np.arange(-nodes.count, nodes.count) * step * self._kernel.sd / sd)
+        in_z = lags[places - places[:, None] + nodes.count]
+        # An interval is at least a step wide, so that a difference of the CDF gives a density.
+        middle, half = self._cell.mean(axis=0), np.maximum(np.ptp(self._cell, axis=0), step) / 2
+        ends = np.full((1, len(middle)), np.inf) if self._bounds is None else self._bounds
+        scores = np.vstack([middle - half, middle + half, ends])
+        source, targets = nodes.locate(centres), nodes.locate(scores)
+        return in_z, source, targets, read(in_z, source, targets), _NORMAL.cdf(scores), 2 * half
+
+
+class ScoreTable:
+    """The density of z given a position: a weighted mean of estimates at several bandwidths.
+
+    It is linear between nodes in both directions, and its CDF is the exact integral of that.
+    """
+
+    def __init__(
+        self,
+        position: Floats,
+        z: Floats,
+        weights: Floats,
+        shares: dict[tuple[float, float], float],
+        kernel: ConditionalKernel,
+    ) -> None:
+        least_a, least_b = np.min(list(shares), axis=0)
+        self._along = Nodes.over(position[0], position[-1], least_a / _FINE_NODES)
+        step = min(least_b / _FINE_NODES, _WIDEST_STEP)
+        self.nodes = Nodes.over(min(z.min() - 1, -_REACH), max(z.max() + 1, _REACH), step)
+        shape, scores = (self._along.count, self.nodes.count), self.nodes.values
+        counts = _binned(self._along.locate(position), self.nodes.locate(z), weights, shape)
+        used, density, law = counts.any(axis=0), np.zeros(shape), _LAW_ROWS * _NORMAL.pdf(scores)
+        counts = counts[:, used]
+
+        def kernels(centres: Floats, sd: float) -> Floats:
+            heights = kernel.at_square((scores - centres[:, None]) ** 2, sd / kernel.sd)
+            return _normalised(np.where(heights > 1e-30, heights, 0), step)  # tiny numbers are slow
+
+        for b in {b for _, b in shares}:
+            plain, wider = (
+                kernels(np.sqrt(1 - b * b) * scores[used], b),
+                kernels(scores[used], _WIDER * b),
+            )
+            for a in (a for a, other in shares if other == b):
+                in_x, share = _between(self._along, kernel, a), _CORRECTED * (b < _NEARLY_NORMAL)
+                estimate = _normalised(in_x @ (counts @ plain) + law, step) if b < 1 else law
+                if share:
+                    # A kernel flattens peaks. So a wider estimate is multiplied by an estimate of
+                    # the truth's ratio to it, after Jones, Linton and Nielsen (1995).
+                    pilot = _normalised(in_x @ (counts @ wider) + law, step) + 1e-30
+                    ratio = in_x @ (counts / pilot[:, used] @ wider) + _LAW_ROWS
+                    estimate = (1 - share) * estimate + share * _normalised(pilot * ratio, step)
+                density += shares[a, b] * estimate
+        below = np.cumsum(density[:, 1:] + density[:, :-1], axis=1) * step / 2
+        self._density = density / below[:, -1:]
+        self._cdf = np.pad(below / below[:, -1:], [(0, 0), (1, 0)])
+
+    def evaluate(self, z: Floats, position: Floats) -> tuple[Floats, Floats]:
+        """The density and the CDF. The two arguments broadcast."""
+        row, (j, t) = self._along.locate(position), self.nodes.locate(z)
+        at_node = (j, 0 * t)
+        left, density = read(self._density, row, at_node), read(self._density, row, (j, t))
+        cdf = read(self._cdf, row, at_node) + t * self.nodes.step * (left + density) / 2
+        return np.where(
+            np.abs(z - self.nodes.middle) <= self.nodes.middle - self.nodes.first, density, 0
+        ), cdf

@@ -1,0 +1,46 @@
+"""The leave-one-out sums for a `ResponseKernel` in y, which is no function of a distance alone."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kcde_cli.arrays import Floats
+from kcde_cli.conditional.sums.pairs import PairSums
+
+_BLOCK, _MOST_ROWS = 2**22, 256  # numbers and rows in a block
+
+
+class ResponseSums(PairSums):
+    """As for `PairSums`, the sums leave out a factor 1/b."""
+
+    def log_densities(self, a: Floats, b: Floats) -> Floats:
+        total = np.zeros((len(a), len(b)))
+        for stake, densities, _, _ in self._estimates(a, b):
+            with np.errstate(divide="ignore"):
+                total += np.einsum("r,rab->ab", stake, np.log(densities * b))
+        return total
+
+    def squares_and_densities(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
+        kernel, (squares, total) = self.rows.y_kernel, np.zeros((2, len(a), len(b)))
+        for stake, densities, values, weights in self._estimates(a, b):
+            total += np.einsum("r,rab->ab", stake, densities)
+            for j, h in enumerate(b):
+                nodes, steps = kernel.quadrature(values, h)
+                kernels = np.exp(kernel.log_density(nodes, values[:, None], h)).round(30)
+                at_nodes = weights.reshape(-1, len(values)) @ kernels
+                squares[:, j] += stake @ (at_nodes**2 @ steps).reshape(-1, len(a))
+        return squares * b, total * b
+
+    def _estimates(self, a: Floats, b: Floats) -> Iterator[tuple[Floats, Floats, Floats, Floats]]:
+        """For blocks of rows: their stakes and their own densities (rows × A × B), then the
+        distinct y in reach, and the weight that each row gives those (rows × A × values)."""
+        points, kernel = self.rows.points, self.rows.y_kernel
+        for rows, near, shares in self._blocks(a, _BLOCK // max(len(a), len(b)), _MOST_ROWS):
+            by_y = np.argsort(points.y[near])
+            values, starts = np.unique(points.y[near][by_y], return_index=True)
+            weights = self._weights(rows, near.start + by_y, a, shares[:, by_y], single=False)
+            weights = np.add.reduceat(weights, starts, axis=2)
+            weights /= np.maximum(weights.sum(axis=2, keepdims=True), 1e-300)
+            own, back = np.unique(points.y[rows], return_inverse=True)
+            in_y = np.exp(kernel.log_density(own[:, None, None], values[:, None], b))
+            yield points.stake[rows], weights @ in_y[back], values, weights

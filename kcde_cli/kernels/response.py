@@ -1,0 +1,117 @@
+"""Kernels for a y that is bounded, a count or a category. Each gives every row a mass of 1."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from kcde_cli.arrays import Floats
+from kcde_cli.data.variable import Variable
+from kcde_cli.errors import InputError
+from kcde_cli.kernels.base import Kernel
+from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.kernels.discrete import Binomial, DirDU, DiscreteKernel
+
+MOST_VALUES = 3000  # of a discrete y, as a table holds the kernel between every two
+_NODES_A_SD = 3  # of the quadrature over a continuous y
+
+
+class ResponseKernel(Kernel):
+    """A kernel in y whose shape changes with the observed value."""
+
+    @abstractmethod
+    def quadrature(self, observed: Floats, h: float) -> tuple[Floats, Floats]:
+        """Nodes and weights that integrate, or sum, a product of two kernels over y."""
+
+
+class Reflected(ResponseKernel):
+    """A continuous kernel whose mass beyond a bound is folded back inside."""
+
+    base: ConditionalKernel
+    low: float
+    high: float
+
+    model_config = Kernel.model_config | {"allow_inf_nan": True}
+
+    def images(self, observed: Floats) -> list[Floats]:
+        """The values, and their mirror images in each bound."""
+        return [
+            observed,
+            *(2 * end - observed for end in (self.low, self.high) if np.isfinite(end)),
+        ]
+
+    def mass(self, observed: Floats, h: Floats | float) -> Floats:
+        """That of the images within the bounds. It is 1, unless the kernel spans both bounds."""
+        cdf = self.base.cdf
+        inside = (
+            cdf((self.high - at) / h) - cdf((self.low - at) / h) for at in self.images(observed)
+        )
+        return np.asarray(sum(inside))
+
+    def log_density(self, targets: Floats, observed: Floats, h: Floats | float) -> Floats:
+        total = sum(self.base.at_square((targets - at) ** 2, h) for at in self.images(observed))
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(total / (h * self.mass(observed, h))))
+
+    def quadrature(self, observed: Floats, h: float) -> tuple[Floats, Floats]:
+        reach, step = min(self.base.radius, 6 * self.base.sd) * h, h * self.base.sd / _NODES_A_SD
+        low, high = max(self.low, observed.min() - reach), min(self.high, observed.max() + reach)
+        step = (high - low) / max(np.ceil((high - low) / step), 4 * _NODES_A_SD)
+        # Midpoints, and only of the steps that some value reaches.
+        spread = np.arange(
+            -np.ceil(min(reach, high - low) / step), min(reach, high - low) / step + 2
+        )
+        places = np.unique(np.unique((observed - low) // step)[:, None] + spread)
+        nodes = low + step * (places + 0.5)
+        nodes = nodes[(nodes > low) & (nodes < high)]
+        return nodes, np.full(len(nodes), step)
+
+    def means(self, observed: Floats, h: float) -> Floats:
+        """The mean of each value's kernel."""
+        total = np.zeros(len(observed))
+        for at in self.images(observed):
+            ends = np.array([self.low - at, self.high - at]) / h
+            total += np.diff(at * self.base.cdf(ends) + h * self.base.first_moment(ends), axis=0)[0]
+        return total / self.mass(observed, h)
+
+
+class OnValues(ResponseKernel):
+    """One of the paper's discrete kernels, on a set of values and scaled to mass 1 there."""
+
+    base: DiscreteKernel
+    values: tuple[float, ...]  # sorted
+
+    def log_density(self, targets: Floats, observed: Floats, h: Floats | float) -> Floats:
+        codes = self._codes(np.array(self.values)).reshape(
+            -1, *[1] * np.broadcast(observed, h).ndim
+        )
+        mass = np.exp(self.base.log_density(codes, self._codes(observed), h)).sum(axis=0)
+        logs = self.base.log_density(self._codes(targets), self._codes(observed), h)
+        return np.asarray(logs - np.log(mass))
+
+    def quadrature(self, observed: Floats, h: float) -> tuple[Floats, Floats]:
+        return np.array(self.values), np.ones(len(self.values))
+
+    def _codes(self, values: Floats) -> Floats:
+        return values if self.base.ordered else np.searchsorted(self.values, values).astype(float)
+
+
+def kernel_for(y: Floats, variable: Variable, kernel: ConditionalKernel) -> Kernel:
+    """The kernel in y that the variable's stated kind and bounds ask for, or else `kernel`."""
+    low, high = variable.bounds or (-np.inf, np.inf)
+    if variable.kind not in ("count", "category"):
+        return (
+            Reflected(base=kernel, low=low, high=high) if np.isfinite([low, high]).any() else kernel
+        )
+    seen = np.unique(y)
+    if len(seen) > MOST_VALUES:
+        raise InputError(
+            f"{variable} has {len(seen):,} distinct values, and a discrete kernel takes at most "
+            f"{MOST_VALUES:,}; use the selector auto"
+        )
+    if variable.kind == "category":
+        levels = np.arange(len(variable.levels), dtype=float) if variable.levels else seen
+        return OnValues(base=DirDU(levels=len(levels)), values=tuple(levels))
+    reached = Binomial().for_column(seen.astype(np.int64))[1].starts
+    return OnValues(
+        base=Binomial(), values=tuple(reached[(low <= reached) & (reached <= high)] * 1.0)
+    )
