@@ -86,6 +86,7 @@ TUNING = {
             "3 + 2": product([6, 3, 1], flat(3, 3)),
             "0 + 4": flat(3, 3, 2, 2),
             "2×2×2 + 2": product(two_classes([4, 1], 3), flat(3, 2)),
+            "3×3×3 + 2": product(two_classes([5, 2, 1], 3), flat(4, 2)),
             "3×3×3×3 + 1": product(two_classes([3, 2, 1], 4), flat(3)),
             "two pairs + 1": product(STRONG, THREE, flat(3)),
         }
@@ -133,7 +134,8 @@ HELD_OUT = {
             "3×3 + 3 uneven": product(THREE, [2, 1], flat(4), [4, 3, 3]),
             "2 + 2": product([8, 2], flat(4, 5)),
             "2×2 + 6": product(STRONG, flat(*[2] * 6)),
-            "3×3×3 + 2": product(two_classes([5, 2, 1], 3), flat(4, 2)),
+            "4×4×4 + 1": product(two_classes([6, 3, 2, 1], 3), flat(3)),
+            "2×2×2×2 + 3": product(two_classes([3, 1], 4), flat(2, 3, 2)),
             "two pairs + 2": product(WIDE, STRONG, flat(2, 2)),
         }
     )

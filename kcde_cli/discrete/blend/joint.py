@@ -30,7 +30,8 @@ MIN_HELD_OUT = 500  # rows to validate on, at least
 _FLOOR = 0.1  # share of the independent law added to a candidate, to keep its logarithm finite
 # The log-likelihood that a column must add to count as dependent. One level would either miss
 # weak dependence or keep irrelevant columns, so there are two, and the blend weighs both results.
-_EVIDENCE = (1.5, 5.0)
+_EVIDENCE = (0.5, 2.5)
+_WIDEST = 2 * WIDTHS[0]  # for three columns or more. Being the least noisy, it also ranks them.
 INDEPENDENT = "independent margins"
 
 
@@ -102,7 +103,7 @@ class JointBlend:
             self.candidates[f"a kernel of width {width:.2g}{suffix}"] = candidate
             return self._loss(candidate)
 
-        widths = WIDTHS if len(self.margins) - len(loose) == 2 else (2 * WIDTHS[0], *WIDTHS)
+        widths = WIDTHS if len(self.margins) - len(loose) == 2 else (_WIDEST, *WIDTHS)
         try_widths(loss, min(margin.step for margin in self.margins), widths)
 
     def _moves(self, width: float, loose: set[int]) -> list[Transitions]:
@@ -125,7 +126,7 @@ class JointBlend:
         first k of them, where k has the best likelihood after a reward for each column.
         """
         d = len(self.margins)
-        moves, redrawn = self._moves(WIDTHS[0], set()), [m.redrawn() for m in self.margins]
+        moves, redrawn = self._moves(_WIDEST, set()), [m.redrawn() for m in self.margins]
 
         def loss(loose: Sequence[int]) -> float:
             chosen = [redrawn[j] if j in loose else moves[j] for j in range(d)]
