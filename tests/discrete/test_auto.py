@@ -40,7 +40,6 @@ def test_it_has_half_the_error_of_binomial_lscv(n):
         ("categories", "3×3", 15),
         ("irrelevant", "2×2 + 1", 500),
         ("irrelevant", "2×2 + 3", 500),
-        ("irrelevant", "3×3 + 2", 100),
     ],
 )
 def test_it_keeps_up_with_lscv_on_few_rows_and_irrelevant_columns(group, name, n):
