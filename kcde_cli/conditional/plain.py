@@ -28,8 +28,8 @@ def plain_law(data: Sample, kernel: ConditionalKernel, bandwidth: tuple[float, .
         return Law(ReflectedEstimator.of(estimator, in_y), bounds=(in_y.low, in_y.high))
     if not isinstance(in_y, OnValues):
         return Law(estimator)
-    if b > 1:
-        raise InputError(f"b must be at most 1 for a count or a category, not {b:g}")
+    if b >= 1:
+        raise InputError(f"b must be under 1 for a count or a category, not {b:g}")
     atoms, kind = np.array(in_y.values), data.variables[-1].kind
     masses = np.exp(in_y.log_density(atoms, np.unique(data.y)[:, None], b))
     bounds = (atoms[0], atoms[-1])

@@ -13,7 +13,7 @@ from kcde_cli.numerics.search import Limits
 _UNDER_GAP = 0.02  # of the median gap between values: a narrower kernel changes nothing more
 _MOST_KERNELS = 40_000  # side by side across the data; narrower ones would only cost memory
 _DISCRETE = np.array(
-    [1e-4, 1e-2, 1, 1]
+    [1e-4, 1e-2, 0.999, 0.999]
 )  # the four ends, as shares of a discrete kernel's greatest h
 _FLAT = 100  # times the range of the values: a kernel this wide weighs them all alike
 _FLAT_NODES = 5  # are enough from the likely part up to there

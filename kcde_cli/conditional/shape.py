@@ -17,9 +17,11 @@ _LONE, _DOMINANT = (
     3,
     0.25,
 )  # times the next commonest value, or share of the rows: then it is no heap
+_POPULAR, _MOST = 0.05, 0.6  # a value's share of the rows, and the share of all such values
 _FEWEST_OTHERS = 2  # rows that a density needs
 _FEW_VALUES, _ROWS_A_VALUE = 7, 10  # so few values, so often repeated, are all that y can be
 _SMALL_COUNT, _SMALL_SHARE = 10, 0.05  # counts start small, and rounded measurements do not
+_SHORT_SCALE = 25  # whole numbers, so few and with common ends, are counts wherever they start
 _TIED = 0.75  # counts repeat: they have at most this many distinct values a row
 _COMMON_END, _END_RATIO = 10, 0.25  # rows at the last count, and their ratio to those next to it
 _NEAR_100 = 98  # the top hundredth of a percentage passes this
@@ -67,7 +69,8 @@ def _kind(values: Floats, rows: np.ndarray) -> Kind:
         return "category"
     if is_count(values).all() and len(values) <= _TIED * n:
         small = rows[(values > 0) & (values <= _SMALL_COUNT)].sum()
-        if small >= _SMALL_SHARE * rows[values > 0].sum():
+        short_scale = values[-1] - values[0] < _SHORT_SCALE and all(_common_ends(rows))
+        if short_scale or small >= _SMALL_SHARE * rows[values > 0].sum():
             return "count"
     # A value seen once shows that there are others still to be seen.
     few = len(values) <= _FEW_VALUES and rows.min() > 1 and n >= _ROWS_A_VALUE * len(values)
@@ -84,6 +87,12 @@ def _common_ends(rows: np.ndarray) -> list[bool]:
 def _atoms(values: Floats, rows: np.ndarray) -> Mask:
     """The values that far more rows share than rounding explains."""
     atom, n = np.zeros(len(values), bool), rows.sum()
+    # A few values that hold most rows are fixed prices or the like, unless rounding could make them.
+    popular = rows >= max(_POPULAR * n, 2 * _FEWEST_ROWS)
+    gaps = np.diff(values[popular & (values != 0)])
+    if len(gaps) > 1 and rows[popular].sum() >= _MOST * n and not _on_lattice(gaps):
+        usual = np.median(rows[~popular]) if not popular.all() else 0
+        atom = popular & (np.median(rows[popular]) >= _EXPECTED[0] * usual)
     while (~atom).sum() > 1:  # an atom may hide the next, as a code of −1 does zero
         left = np.flatnonzero(~atom)
         counts = rows[left]
@@ -106,6 +115,12 @@ def _atoms(values: Floats, rows: np.ndarray) -> Mask:
             break
         atom[left[found]] = True
     return atom
+
+
+def _on_lattice(gaps: Floats) -> bool:
+    """Whether values with these gaps fill at least half of an evenly spaced set."""
+    steps = gaps / gaps.min()
+    return bool(np.allclose(steps, steps.round()) and steps.mean() <= 2)
 
 
 def _bounds(

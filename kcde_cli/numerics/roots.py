@@ -17,7 +17,7 @@ def invert(
     """
     y, active = start.copy(), np.arange(len(start))
     low, high = np.full(len(y), -np.inf), np.full(len(y), np.inf)
-    stride = 4.0 * scale
+    stride, last_step = 4.0 * scale, np.full(len(y), np.inf)
     for _ in range(400):
         if not len(active):
             break
@@ -30,8 +30,11 @@ def invert(
         stride = np.where(np.abs(newton) > stride, 3 * stride, stride)
         # Newton's error is about the square of its step, so a short one needs no check.
         done = ~(np.abs(newton) > 1e-6 * length) | (high - low < 1e-9 * length) | (ahead == here)
-        stray = ~done & ((ahead <= low) | (ahead >= high))
+        # Inside a bracket, steps that do not shrink may be going to and fro.
+        circling = (np.abs(newton) > last_step / 2) & np.isfinite(high - low)
+        stray = ~done & ((ahead <= low) | (ahead >= high) | circling)
         ahead[stray] = (low[stray] + high[stray]) / 2
         y[active] = ahead.clip(low, high)
-        active, low, high, stride = active[~done], low[~done], high[~done], stride[~done]
+        last_step, stride = np.abs(ahead - here)[~done], stride[~done]
+        active, low, high = active[~done], low[~done], high[~done]
     return y

@@ -122,7 +122,7 @@ def test_a_compact_kernel_at_very_many_points_is_near_the_formula():
 def test_far_from_the_data_a_gaussian_gives_a_proper_density_marked_as_such(selector, x):
     fit = kcde.fit_conditional(*samples.draw("normal", 200), selector=selector)
     with pytest.warns(kcde.EstimateWarning, match="extrapolation"):
-        grid = fit.quantile(np.linspace(0.01, 0.99, 2000), x)
+        grid = np.linspace(*fit.quantile([0.01, 0.99], x), 50_000)
         assert np.trapezoid(fit.pdf(grid, x), grid) == pytest.approx(0.98, abs=1e-3)
     assert fit.caveat(10) is None
 
