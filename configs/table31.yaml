@@ -1,6 +1,7 @@
 # Table 3.1 of Bounab (2018): the best bandwidths for model 3.5, Gaussian kernel.
 printed: table31
-models: [model-3.5]
+models:
+  - {name: model-3.5, y_grid: [-10, 130, 25]}  # the thesis sums its loss over this grid
 kernels: [gaussian]
 n: [50, 100, 150, 200, 250, 500, 1000]
 m: 50

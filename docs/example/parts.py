@@ -10,7 +10,6 @@ class Funnel(kcde.ConditionalModel):
 
     name = "funnel"
     growth: float = 0.25  # a field is an option in the config
-    y_grid: tuple[float, float, int] = (-3.0, 10.0, 66)  # where the ISE is summed
 
     def sd(self, x):
         return 0.5 + self.growth * x

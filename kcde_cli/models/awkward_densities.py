@@ -7,7 +7,8 @@ import numpy as np
 import scipy  # which loads scipy.stats on first use: that is slow, and the thesis's models skip it
 
 from kcde_cli.arrays import Floats, Rows
-from kcde_cli.models.conditional import ConditionalModel, Model35, Model36, YGrid, normal_pdf
+from kcde_cli.models.conditional import ConditionalModel, Model35, Model36, normal_pdf
+from kcde_cli.models.shaped_densities import Claims, CountRegression, Waiting
 from kcde_cli.parts import Registry
 
 Law = Any  # a frozen distribution of scipy.stats, or anything with its `rvs` and `pdf`
@@ -50,7 +51,6 @@ class Widening(_ByLaw):
     """y = 2x + normal noise whose sd grows from 0.2 to 1."""
 
     name = "widening"
-    y_grid: YGrid = (-2.0, 5.5, 101)
 
     def law(self, x: Floats) -> Law:
         return scipy.stats.norm(2 * x, 0.2 + 0.8 * x)
@@ -60,7 +60,6 @@ class Unrelated(_ByLaw):
     """y is standard normal whatever x is."""
 
     name = "unrelated"
-    y_grid: YGrid = (-4.5, 4.5, 91)
 
     def law(self, x: Floats) -> Law:
         return scipy.stats.norm(0 * x, 1.0)
@@ -70,7 +69,6 @@ class Jump(_ByLaw):
     """The mean x jumps by 2 at x = 0.5; normal noise of sd 0.5."""
 
     name = "jump"
-    y_grid: YGrid = (-2.0, 5.0, 91)
 
     def law(self, x: Floats) -> Law:
         return scipy.stats.norm(x + 2 * (x > 0.5), 0.5)
@@ -80,7 +78,6 @@ class Chirp(_ByLaw):
     """The mean sin(4πx²) oscillates ever faster; normal noise of sd 0.3."""
 
     name = "chirp"
-    y_grid: YGrid = (-2.3, 2.3, 93)
 
     def law(self, x: Floats) -> Law:
         return scipy.stats.norm(np.sin(4 * np.pi * x**2), 0.3)
@@ -90,7 +87,6 @@ class ClusteredX(_ByLaw):
     """x falls in three clusters; the mean is 2 sin x, with normal noise of sd 0.5."""
 
     name = "clustered-x"
-    y_grid: YGrid = (-4.0, 4.0, 91)
 
     def draw_x(self, n: int, rng: np.random.Generator) -> Floats:
         return rng.normal(rng.choice([0.0, 3.5, 11.0], n), 0.4)
@@ -103,7 +99,6 @@ class SkewedX(_ByLaw):
     """x is log-normal; the mean is 2 log(1 + x), with normal noise of sd 0.5."""
 
     name = "skewed-x"
-    y_grid: YGrid = (-2.0, 9.0, 111)
 
     def draw_x(self, n: int, rng: np.random.Generator) -> Floats:
         return rng.lognormal(0, 1, n)
@@ -116,7 +111,6 @@ class Branches(_ByLaw):
     """Two equally likely branches ±2x diverge, each with sd 0.4."""
 
     name = "branches"
-    y_grid: YGrid = (-3.6, 3.6, 97)
 
     def law(self, x: Floats) -> Law:
         return _TwoNormals(0.5, 2 * x, -2 * x, 0.4)
@@ -126,7 +120,6 @@ class Switching(_ByLaw):
     """Two fixed modes ±1.5 of sd 0.5, the upper one with chance x."""
 
     name = "switching"
-    y_grid: YGrid = (-3.6, 3.6, 91)
 
     def law(self, x: Floats) -> Law:
         return _TwoNormals(x, 1.5, -1.5, 0.5)
@@ -136,7 +129,6 @@ class SkewedNoise(_ByLaw):
     """y = sin(2πx) + Gamma noise of shape 2 and scale 0.5."""
 
     name = "skewed-noise"
-    y_grid: YGrid = (-1.5, 6.0, 126)
 
     def law(self, x: Floats) -> Law:
         return scipy.stats.gamma(2, np.sin(2 * np.pi * x), 0.5)
@@ -146,7 +138,6 @@ class ChangingShape(_ByLaw):
     """y is Gamma, with a shape that grows from 1.5 to 7.5."""
 
     name = "changing-shape"
-    y_grid: YGrid = (-2.0, 20.0, 147)
 
     def law(self, x: Floats) -> Law:
         return scipy.stats.gamma(1.5 + 6 * x)
@@ -156,7 +147,6 @@ class HeavyNoise(_ByLaw):
     """y = 4x² + Student noise with 3 degrees of freedom, halved."""
 
     name = "heavy-noise"
-    y_grid: YGrid = (-4.0, 8.0, 121)
 
     def law(self, x: Floats) -> Law:
         return scipy.stats.t(3, 4 * x**2, 0.5)
@@ -166,7 +156,6 @@ class Bounded(_ByLaw):
     """y is Beta(2 + 4x, 6 − 4x), so its skew changes side."""
 
     name = "bounded"
-    y_grid: YGrid = (-0.2, 1.2, 113)
 
     def law(self, x: Floats) -> Law:
         return scipy.stats.beta(2 + 4 * x, 6 - 4 * x)
@@ -178,5 +167,6 @@ MODELS: Registry[Any] = Registry(
     [
         *(Model35, Model36, Widening, Unrelated, Jump, Chirp, ClusteredX, SkewedX, Branches),
         *(Switching, SkewedNoise, ChangingShape, HeavyNoise, Bounded),
+        *(Claims, Waiting, CountRegression),
     ],
 )

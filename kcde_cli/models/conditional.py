@@ -1,16 +1,19 @@
 """What a conditional model is, and the two models of the thesis."""
 
-from abc import abstractmethod
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from typing import Annotated, ClassVar
 
 import numpy as np
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, field_serializer
 
 from kcde_cli.arrays import Floats, Rows
 from kcde_cli.conditional.columns import sample_of
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
 from kcde_cli.models.base import Model
+from kcde_cli.models.quadrature import Rule, edges_around, integrate
+
+_PANEL = 4  # over a density's height: the width of a panel that shows its peak
 
 
 def _checked_grid(grid: tuple[float, float, int]) -> tuple[float, float, int]:
@@ -19,21 +22,19 @@ def _checked_grid(grid: tuple[float, float, int]) -> tuple[float, float, int]:
     return grid
 
 
-YGrid = Annotated[
-    tuple[float, float, int],
-    AfterValidator(_checked_grid),
-    Field(description="first value, last value and number of points of the ISE's grid in y"),
-]
+YGrid = Annotated[tuple[float, float, int], AfterValidator(_checked_grid)]
 
 
 class ConditionalModel(Model):
     """A joint law of (x, y) whose conditional density is known.
 
-    A model of your own sets `name` and a default `y_grid`, and defines `sample` and `pdf`. Any
-    annotated attribute becomes an option.
+    A model of your own sets `name`, and defines `sample` and `pdf`. If some values of y have a
+    probability of their own, it lists them as `atoms`, such as `(0,)` or `range(200)`, and defines
+    `pmf`. Any annotated attribute becomes an option.
 
     Args:
         y_grid: the first value, the last value and the number of points at which the ISE is summed.
+            Unless it is passed, the ISE is an integral over all of y, whatever its default is.
 
     Example:
         >>> class Shifted(kcde.ConditionalModel):
@@ -42,18 +43,50 @@ class ConditionalModel(Model):
         ...         return rng.random((n, 2)).cumsum(axis=1)
         ...     def pdf(self, y, x):
         ...         return 1.0 * ((x < y) & (y < x + 1))
-        >>> Shifted(y_grid=(0, 2, 201)).check(np.random.default_rng(1))
+        >>> Shifted().check(np.random.default_rng(1))
     """
 
-    y_grid: YGrid
+    atoms: ClassVar[Sequence[float]] = ()
+    y_grid: YGrid | None = Field(
+        default=None, description="sum the ISE over [first, last, points], and not over all of y"
+    )
+
+    @field_serializer("y_grid")
+    def _if_asked(self, grid: YGrid | None) -> YGrid | None:
+        """The manifest and the digests record the grid that the loss uses, so never a default."""
+        return grid if "y_grid" in self.model_fields_set else None
+
+    def asked_grid(self) -> Rule | None:
+        """The grid that the loss is summed over, if there is one."""
+        if not (grid := self._if_asked(self.y_grid)):
+            return None
+        nodes, step = np.linspace(*grid, retstep=True)
+        return Rule(nodes, np.full(len(nodes), step))
 
     @property
     def columns(self) -> tuple[str, ...]:
         return ("x", "y")
 
-    @abstractmethod
     def pdf(self, y: Floats, x: Floats) -> Floats:
-        """f(y | x). The arguments broadcast."""
+        """f(y | x), whose mass is what the atoms leave. The arguments broadcast."""
+        if not len(self.atoms):
+            raise InputError(f"model {self.name!r} must define pdf, or `atoms` and pmf")
+        return np.zeros(np.broadcast(y, x).shape)
+
+    def pmf(self, y: Floats, x: Floats) -> Floats:
+        """P(y | x). The arguments broadcast, and it need only be right where y is an atom."""
+        raise InputError(f"model {self.name!r} has `atoms`, so it must define pmf")
+
+    def probability(self, y: Floats, x: Floats) -> Floats:
+        """P(y | x) for any y."""
+        return np.where(np.isin(y, self.atoms), self.pmf(y, x) if len(self.atoms) else 0, 0.0)
+
+    def edges(self, y: Floats, x: Floats) -> Floats:
+        """Panels that show the density's peaks, found from rows that were drawn from it."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            widths = _PANEL / np.broadcast_to(self.pdf(y, x), y.shape)
+        seen = (widths > 0) & (widths < np.inf)
+        return edges_around(y[seen], widths[seen])
 
     def as_data(self, rows: Rows) -> Sample:
         return sample_of(*np.transpose(rows))
@@ -67,14 +100,19 @@ class ConditionalModel(Model):
         raise InputError(f"amise needs the law of x: give {self.name!r} `x_pdf` and `x_range`")
 
     def check_options(self) -> None:
-        """Raise InputError unless a sum over `y_grid` stands for an integral over y."""
-        x = np.asarray(self.sample(200, np.random.default_rng(0)), dtype=float)[:, :1]
-        grid, step = np.linspace(*self.y_grid, retstep=True)
-        mass = step * np.broadcast_to(self.pdf(grid[None, :], x), (len(x), len(grid))).sum(axis=1)
+        """Raise InputError unless the ISE is finite, or a sum over `y_grid` stands for it."""
+        x, y = np.asarray(self.sample(200, np.random.default_rng(0)), dtype=float).T
+        if not (grid := self.asked_grid()):
+            if len(edges := self.edges(y, x)):
+                integrate(lambda at: np.square(on_grid(self.pdf, at, x)).sum(axis=0), edges)
+            return
+        mass = on_grid(self.pdf, grid.nodes, x) @ grid.weights
+        mass += on_grid(self.probability, np.unique(self.atoms), x).sum(axis=1)
         if np.median(np.abs(mass - 1)) > 0.25:
             raise InputError(
                 f"the density of {self.name!r} sums to about {np.median(mass):.2g} over its y_grid "
-                f"{list(self.y_grid)}, not to 1: move the grid, widen it or give it more points"
+                f"{list(self.y_grid or ())}, not to 1: leave the grid out, move it, widen it or "
+                "give it more points"
             )
 
     def check(self, rng: np.random.Generator) -> None:
@@ -84,30 +122,43 @@ class ConditionalModel(Model):
             raise InputError(f"model {self.name!r}: sample(n, rng) must give n × 2 finite numbers")
         x, y = rows.T
         # The sample's own values make the grid fine where the mass is, even with heavy tails.
-        beyond = np.ptp(y) * np.geomspace(1e-4, 100, 200)
+        beyond = np.ptp(y) * np.geomspace(1e-8, 100, 300)
         even = np.linspace(y.min(), y.max(), 1000)
         grid = np.unique(np.concatenate([y, even, y.min() - beyond, y.max() + beyond]))
-        density = np.broadcast_to(self.pdf(grid[None, :], x[:, None]), (n, len(grid)))
-        if not (density >= 0).all():
-            raise InputError(f"model {self.name!r}: its pdf gives negative values or NaN")
-        cells = (density[:, 1:] + density[:, :-1]) / 2 * np.diff(grid)
-        mass = cells.sum(axis=1)
+        middles, atoms = (grid[1:] + grid[:-1]) / 2, np.unique(self.atoms)
+        cells = on_grid(self.pdf, middles, x) * np.diff(grid)
+        chances = on_grid(self.probability, atoms, x)
+        for method, values in (("pdf", cells), ("pmf", chances)):
+            if not (values >= 0).all():
+                raise InputError(f"model {self.name!r}: its {method} gives negative values or NaN")
+        mass = cells.sum(axis=1) + chances.sum(axis=1)
+        law = "pdf with the pmf of its atoms" if len(atoms) else "pdf"
         # A few x are spared: where the density is very narrow, the quadrature is what fails.
         row = np.argsort(np.abs(mass - 1))[int(0.95 * n)]
         if abs(mass[row] - 1) > 0.02:
             raise InputError(
-                f"model {self.name!r}: its pdf integrates to {mass[row]:.3g} at x = {x[row]:.3g}, "
-                "not to 1"
+                f"model {self.name!r}: its {law} integrates to {mass[row]:.3g} at "
+                f"x = {x[row]:.3g}, not to 1"
             )
         # F(y | x) is uniform whatever x is, so test each half of x and the whole.
-        levels = (cells * (grid[1:] <= y[:, None])).sum(axis=1)[np.argsort(x)]
+        # At an atom, that takes a random share of the atom's own probability.
+        below = (atoms < y[:, None]) + (atoms == y[:, None]) * rng.random((n, 1))
+        levels = np.vecdot(cells, grid[1:] <= y[:, None]) + np.vecdot(chances, below)
+        levels = levels[np.argsort(x)]
         for part in (levels, levels[: n // 2], levels[n // 2 :]):
             distance = np.abs(np.sort(part) - (np.arange(len(part)) + 0.5) / len(part)).max()
             if distance * np.sqrt(len(part)) > 2.5:  # Kolmogorov's test at the level 1e-5
                 raise InputError(
-                    f"model {self.name!r}: its sampler does not follow its pdf "
+                    f"model {self.name!r}: its sampler does not follow its {law} "
                     f"(their distribution functions differ by {distance:.2f})"
                 )
+
+
+def on_grid(function: Callable[[Floats, Floats], Floats], y: Floats, x: Floats) -> Floats:
+    """A model's pdf or pmf, as x × y. A pole counts as 0: one point is nothing to an integral."""
+    with np.errstate(all="ignore"):
+        values = function(y[None, :], x[:, None])
+    return np.broadcast_to(np.where(values == np.inf, 0.0, values), (len(x), len(y)))
 
 
 def normal_pdf(value: Floats, mean: float | Floats, sd: float | Floats) -> Floats:
@@ -127,7 +178,6 @@ class Model35(ConditionalModel):
     noise_sd: float = Field(default=10.0, gt=0, description="standard deviation of y given x")
     x_mean: float = Field(default=10.0, description="mean of x")
     x_sd: float = Field(default=3.0, gt=0, description="standard deviation of x")
-    y_grid: YGrid = (-10.0, 130.0, 25)
 
     def sample(self, n: int, rng: np.random.Generator) -> Rows:
         x = rng.normal(self.x_mean, self.x_sd, n)
@@ -153,7 +203,6 @@ class Model36(ConditionalModel):
     amplitude: float = Field(default=2.0, description="amplitude of the sine")
     weight: float = Field(default=0.5, ge=0, le=1, description="chance of the branch about x")
     noise_sd: float = Field(default=0.3, gt=0, description="standard deviation of each branch")
-    y_grid: YGrid = (-3.5, 4.0, 61)
 
     def sample(self, n: int, rng: np.random.Generator) -> Rows:
         x = rng.uniform(0, 2, n)

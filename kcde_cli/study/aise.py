@@ -1,83 +1,173 @@
 """The squared error of a conditional estimate, integrated over y and averaged over the sample's x.
 
-The thesis's (3.1) is AISE = Δ/n Σᵢ Σⱼ [f̂(y′ⱼ | xᵢ) − f(y′ⱼ | xᵢ)]²,
-with y′ the model's grid and Δ its step.
+The thesis's (3.1) is AISE = Δ/n Σᵢ Σⱼ [f̂(y′ⱼ | xᵢ) − f(y′ⱼ | xᵢ)]², with y′ a grid and Δ its step.
+Unless a config gives that grid, the sum over j is an integral over all of y. Values that have a
+probability of their own, in the model or in the estimate, add the squared errors of those.
 """
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from kcde_cli.arrays import Floats
+from kcde_cli.arrays import Floats, Ints
 from kcde_cli.conditional.estimator import Estimator
 from kcde_cli.conditional.law import Law
 from kcde_cli.conditional.sums.choice import lattice_pays
 from kcde_cli.kernels.continuous import ConditionalKernel
-from kcde_cli.models.conditional import ConditionalModel
-from kcde_cli.numerics.bands import band, squared_distances
+from kcde_cli.models.conditional import ConditionalModel, on_grid
+from kcde_cli.models.quadrature import Rule, edges_around, integrate
+from kcde_cli.numerics.bands import squared_distances, within_reach
 from kcde_cli.numerics.settings import unbuffered
 
-_MAX_NUMBERS = 2**22  # in an array of rows × bandwidths × grid points
+_MAX_NUMBERS = 2**23  # in the kernel sums at targets × bandwidths × nodes
+_MAX_POINTS = 2**16  # at which a law is evaluated at once
+_BLOCK = 256  # rows that are added to the kernel sums at once
+_MOST_TARGETS = 2000  # values of x at which the error is taken
+_PANEL, _REACH = 8, 3  # a first panel's width, and how far from a row they go, in sds of the kernel
+_SPAN = 4  # the largest ratio of bandwidths that share a rule
+_JUMP_CUTS = 16  # of each first panel, in a rule for a kernel that jumps
+_MOST_COUNTS = 10_000  # that are summed, beyond those that the model lists
 
 
 class Aise:
     """The loss of one sample."""
 
     def __init__(self, model: ConditionalModel, rows: Floats) -> None:
+        self._model = model
         self._x, self._y = rows[np.argsort(rows[:, 0])].T.copy()
-        self._grid, step = np.linspace(*model.y_grid, retstep=True)
-        self._scale = float(step) / len(rows)
-        truth = model.pdf(self._grid[None, :], self._x[:, None])
-        self._truth = np.broadcast_to(truth, (len(rows), len(self._grid)))
-        self._truth_squared = np.square(self._truth).sum()
+        self._targets, self._shares = _targets(self._x)
+        self._at = self._x[self._targets]
+        self._rules: dict[tuple[ConditionalKernel, float], Rule] = {}
+        self._grid = model.asked_grid()
+        # What an estimate with no atoms loses on the model's.
+        self._missed = self._errors(model.probability, None, np.unique(model.atoms)).sum()
 
     def of(self, estimate: Law) -> float:
         """The loss of any estimate from this sample."""
         if isinstance(estimate.density, Estimator):
             plain = estimate.density
             return self.at(plain.kernels[0], *plain.bandwidth)["ise"]
-        y, x = (axis.ravel() for axis in np.meshgrid(self._grid, self._x))
-        errors = estimate.pdf(y, x[:, None]) - self._truth.ravel()
-        return float(np.square(errors).sum() * self._scale)
+        atoms = np.union1d(self._model.atoms, estimate.atoms)
+        if estimate.kind == "count":
+            atoms = np.union1d(atoms, np.arange(min(2 * self._y.max() + 10, _MOST_COUNTS)))
+        density = estimate.pdf if estimate.kind == "continuous" else None
+        rest = self._integral(partial(self._errors, self._model.pdf, density), self._y.std())
+        return rest + float(self._errors(self._model.probability, estimate.pmf, atoms).sum())
 
     def at(self, kernel: ConditionalKernel, a: float, b: float) -> dict[str, float]:
         """The bandwidths, with the loss of the estimator (1.6) that uses them."""
-        ise = self.surface(kernel, np.array([a]), np.array([b])).item()
-        return {"a": float(a), "b": float(b), "ise": ise}
+        errors = partial(self._kernel_errors, kernel, np.array([a]), np.array([b]))
+        ise = self._integral(lambda y: errors(y)[0, 0], b * kernel.sd) + self._missed
+        return {"a": float(a), "b": float(b), "ise": float(ise)}
 
     def surface(self, kernel: ConditionalKernel, a: Floats, b: Floats | None) -> Floats:
         """The loss at every (a[i], b[j]) or, without `b`, at every (a[i], a[i]). Both sorted."""
-        most = max(1, _MAX_NUMBERS // self._truth.size)
-        if b is None and len(a) > most:
-            return np.hstack([self.surface(kernel, part, None) for part in (a[:most], a[most:])])
-        if b is not None and len(b) > most:
-            return np.hstack([self.surface(kernel, a, part) for part in (b[:most], b[most:])])
-        widths = (a if b is None else b)[:, None]
-        bumps = kernel.at_square(squared_distances(self._y, self._grid)[:, None], widths) / widths
-        # Which of the bumps' bandwidths go with each a.
-        partners = [slice(i, i + 1) if b is None else slice(None) for i in range(len(a))]
-        if lattice_pays(kernel, len(self._lattice(a[0])[1]), len(self._x)):
-            totals = [self._by_lattice(h, bumps[:, p]) for h, p in zip(a, partners, strict=True)]
-        else:
-            totals = list(self._by_pairs(kernel, a, bumps, partners))
-        return np.reshape(totals, (len(a),) if b is None else (len(a), len(b))) * self._scale
+        widths = a if b is None else b
+        if not self._grid and widths[-1] > _SPAN * widths[0]:
+            parts = np.split(widths, [np.searchsorted(widths, _SPAN * widths[0])])
+            pairs = [(part, None) if b is None else (a, part) for part in parts]
+            return np.hstack([self.surface(kernel, *pair) for pair in pairs])
+        nodes, weights = self._grid or self._rule(kernel, a[len(a) // 2], widths[0])
+        losses = self._kernel_errors(kernel, a, b, nodes) @ weights + self._missed
+        return np.asarray(losses[:, 0] if b is None else losses)
+
+    def _integral(self, errors: Callable[[Floats], Floats], sd: float) -> float:
+        """For an estimate that is no rougher than a kernel of this sd."""
+        if self._grid:
+            return float(errors(self._grid.nodes) @ self._grid.weights)
+        return integrate(errors, self._edges(sd))[0]
+
+    def _rule(self, kernel: ConditionalKernel, a: float, b: float) -> Rule:
+        """Nodes for b and the bandwidths above it. A search keeps them, so its loss is smooth."""
+        b = 2.0 ** round(float(np.log2(b * kernel.sd))) / kernel.sd
+        if (kernel, b) not in self._rules:
+            errors = partial(self._kernel_errors, kernel, np.array([a]), np.array([b, _SPAN * b]))
+            edges = self._edges(b * kernel.sd)
+            if kernel.jumps:  # the jumps move with b, so no halving can find them all
+                places = np.arange(len(edges))
+                edges = np.interp(np.arange(0, places[-1] + 1e-9, 1 / _JUMP_CUTS), places, edges)
+            self._rules[kernel, b] = integrate(lambda y: errors(y)[0].sum(axis=0), edges)[1]
+        return self._rules[kernel, b]
+
+    def _edges(self, sd: float) -> Floats:
+        """Panels that show each row's kernel, and the true density."""
+        sd = sd or 1.0  # a small sample of counts may have one value
+        near = [edges_around(self._y + side * sd, _PANEL * sd) for side in (-_REACH, _REACH)]
+        peaks = self._model.edges(self._y[self._targets], self._at)
+        return np.unique(np.concatenate([*near, peaks]))
+
+    def _errors(
+        self, truth: Callable[..., Floats], estimate: Callable[..., Floats] | None, y: Floats
+    ) -> Floats:
+        """The mean squared error at each y. No estimate stands for one of zero."""
+        means, most = np.empty(len(y)), _MAX_POINTS // len(self._at)
+        for start in range(0, len(y), most):
+            part = y[start : start + most]
+            errors = on_grid(truth, part, self._at)
+            if estimate:
+                values = estimate(np.tile(part, len(self._at)), self._at.repeat(len(part))[:, None])
+                errors = errors - np.where(np.isinf(values), 0, values).reshape(errors.shape)
+            means[start : start + most] = self._shares @ np.square(errors)
+        return means
 
     @unbuffered
-    def _by_pairs(
-        self, kernel: ConditionalKernel, a: Floats, bumps: Floats, partners: list[slice]
+    def _kernel_errors(
+        self, kernel: ConditionalKernel, a: Floats, b: Floats | None, y: Floats
     ) -> Floats:
-        totals = np.zeros((len(a), bumps[0, partners[0]].shape[0]))
-        for rows, near in band(self._x, self._x, kernel.radius * a[-1], 2**17):
-            d2 = squared_distances(self._x[rows], self._x[near])
-            reach = kernel.radius * a * (1 + 1e-9)
-            first = np.searchsorted(self._x[near], self._x[rows][0] - reach)
-            last = np.searchsorted(self._x[near], self._x[rows][-1] + reach, side="right")
-            for i, partner in enumerate(partners):
-                weights = kernel.at_square(d2[:, first[i] : last[i]], a[i])
-                weights /= weights.sum(axis=1, keepdims=True)
-                sources = bumps[near][first[i] : last[i], partner]
-                errors = weights @ sources.reshape(len(sources), -1)
-                errors = errors.reshape(len(d2), -1, len(self._grid))
-                errors -= self._truth[rows, None]
-                totals[i] += np.einsum("rbg,rbg->b", errors, errors)
+        """The same for the estimator (1.6), as a × b × y.
+
+        The Gaussian weights have low rank, which makes the error a small quadratic form:
+        exp(−(s − t)²/2) ∝ Σ exp(−(s − g)²) exp(−(t − g)²), to 2e-7, over g in steps of 0.55.
+        """
+        factored = lattice_pays(kernel, len(self._lattice(a[0])[1]), len(self._at))
+        sides = [(*self._lattice(h), 0.5**0.5) if factored else (self._x, self._at, h) for h in a]
+        size = sum(len(centres) + _BLOCK for _, centres, _ in sides) * (1 if b is None else len(b))
+        errors = []
+        for part in np.array_split(y, min(len(y), 1 + len(y) * size // _MAX_NUMBERS)):
+            truth = on_grid(self._model.pdf, part, self._at)
+            found, squares = [], self._shares @ np.square(truth)
+            totals = self._sums(kernel, sides, a if b is None else b, b is None, part)
+            for (rows, centres, _), (mass, sums) in zip(sides, totals, strict=True):
+                if factored:
+                    reads = np.exp(-squared_distances(rows[self._targets], centres).clip(0, 100))
+                    reads /= (reads @ mass)[:, None]
+                    weighted = reads.T * self._shares
+                    form = (weighted @ reads @ sums.reshape(len(sums), -1)).reshape(sums.shape)
+                    form -= 2 * (weighted @ truth)[:, None]
+                    found.append(np.einsum("lbg,lbg->bg", sums, form) + squares)
+                else:
+                    sums /= mass[:, None, None]
+                    sums -= truth[:, None]
+                    found.append(np.tensordot(self._shares, np.square(sums, out=sums), 1))
+            errors.append(found)
+        return np.concatenate(errors, axis=2)
+
+    def _sums(
+        self,
+        kernel: ConditionalKernel,
+        sides: list[tuple[Floats, Floats, float]],
+        b: Floats,
+        paired: bool,
+        y: Floats,
+    ) -> list[tuple[Floats, Floats]]:
+        """For each side (the rows' places, centres, a): Σⱼ K at each centre, and Σⱼ K K_b(y − yⱼ).
+
+        If `paired`, each side takes only its own b.
+        """
+        shape = (1 if paired else len(b), len(y))
+        totals = [(np.zeros(len(at)), np.zeros((len(at), *shape))) for _, at, _ in sides]
+        for start in range(0, len(self._x), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            bumps = kernel.at_square(squared_distances(self._y[block], y)[:, None], b[:, None])
+            bumps /= b[:, None]
+            for i, ((rows, centres, a), (mass, sums)) in enumerate(zip(sides, totals, strict=True)):
+                first, last = within_reach(rows[block][[0, -1]], centres, kernel.radius * a)
+                near = slice(first[0], last[1])
+                weights = kernel.at_square(squared_distances(centres[near], rows[block]), a)
+                mass[near] += weights.sum(axis=1)
+                sources = bumps[:, i] if paired else bumps.reshape(len(bumps), -1)
+                sums[near] += (weights @ sources).reshape(-1, *shape)
         return totals
 
     def _lattice(self, a: float) -> tuple[Floats, Floats]:
@@ -85,15 +175,14 @@ class Aise:
         rows = np.append(0, np.cumsum(np.minimum(np.diff(self._x) / a, 9)))
         return rows, np.arange(-3, rows[-1] + 3.5, 0.55)
 
-    def _by_lattice(self, a: float, bumps: Floats) -> Floats:
-        """The Gaussian weights have low rank, which makes the loss a small quadratic form.
 
-        exp(−(s − t)²/2) ∝ Σ exp(−(s − g)²) exp(−(t − g)²), to 2e-7, over g in steps of 0.55.
-        """
-        features = np.exp(-np.minimum(squared_distances(*self._lattice(a)), 100))
-        sums = features.T @ bumps.reshape(len(bumps), -1)
-        features /= (features @ features.sum(axis=0))[:, None]
-        shape = (len(sums), *bumps.shape[1:])
-        form = (features.T @ features @ sums).reshape(shape)
-        form -= 2 * (features.T @ self._truth)[:, None]
-        return np.asarray(np.einsum("lbg,lbg->b", sums.reshape(shape), form) + self._truth_squared)
+def _targets(x: Floats) -> tuple[Ints, Floats]:
+    """The sorted rows at which the error is taken, and the share that each stands for.
+
+    Many rows are cut into runs. A run is short in x too, as errors are greatest where x is sparse.
+    """
+    cuts = np.arange(len(x) + 1)
+    if len(x) > _MOST_TARGETS:
+        by_value = np.searchsorted(x, np.linspace(x[0], x[-1], _MOST_TARGETS // 2))
+        cuts = np.union1d(np.linspace(0, len(x), _MOST_TARGETS // 2).astype(int), by_value)
+    return (cuts[:-1] + cuts[1:]) // 2, np.diff(cuts) / len(x)

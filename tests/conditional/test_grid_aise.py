@@ -10,6 +10,7 @@ from tests.conditional import literal
 from tests.families import CONDITIONAL as FAMILY
 
 each_kernel = pytest.mark.parametrize("name", FAMILY.kernels)
+THESIS = Model35(y_grid=(-10, 130, 25))
 
 
 def pool(model, name, samples, common=False, grid=None):
@@ -42,7 +43,7 @@ def direct_search(model, name, samples, start):
 @each_kernel
 @pytest.mark.parametrize("model_name", ["model-3.5", "model-3.6", "skewed-x"])
 def test_fast_aise_equals_the_literal_loop(name, model_name):
-    model = FAMILY.models[model_name]()
+    model = FAMILY.models[model_name](y_grid=THESIS.y_grid if "3.5" in model_name else (-4, 9, 99))
     (rows,) = draw(model, 300, 1)
     a, b = rows.std(axis=0)[:, None] * [0.15, 0.4]
     loss, kernel = Aise(model, rows), FAMILY.kernels[name]()
@@ -55,7 +56,7 @@ def test_fast_aise_equals_the_literal_loop(name, model_name):
 @each_kernel
 @pytest.mark.parametrize("common", [False, True])
 def test_pooled_optimum_is_as_good_as_a_direct_search(name, common):
-    model = Model35()
+    model = THESIS
     samples = draw(model, 60, 8)
     ours, _ = pool(model, name, samples, common)
     start = np.array([2.0] if common else [1.0, 7.0]) / FAMILY.kernels[name]().sd
@@ -68,7 +69,7 @@ def test_pooled_optimum_is_as_good_as_a_direct_search(name, common):
 
 
 def test_a_misplaced_grid_moves_to_the_optimum():
-    model = Model35()
+    model = THESIS
     samples = draw(model, 60, 4)
     expected, _ = pool(model, "gaussian", samples)
     moved, _ = pool(model, "gaussian", samples, grid=(8, -2.0, 3.5, 9.0, 9.0))
@@ -78,7 +79,7 @@ def test_a_misplaced_grid_moves_to_the_optimum():
 def test_the_search_follows_the_units_of_the_model():
     small = Model35(intercept=0, slope=5000, x_mean=0, x_sd=0.003, y_grid=(-70, 70, 25))
     found, _ = pool(small, "gaussian", draw(small, 60, 4))
-    expected, _ = pool(Model35(), "gaussian", draw(Model35(), 60, 4))
+    expected, _ = pool(THESIS, "gaussian", draw(THESIS, 60, 4))
     assert (1000 * found["a"], found["b"]) == pytest.approx((expected["a"], expected["b"]), 1e-3)
 
 
@@ -89,7 +90,7 @@ def test_a_bandwidth_that_does_not_matter_ends_large():
 
 
 def test_standard_errors_match_the_spread_between_runs():
-    runs = [pool(Model35(), "gaussian", draw(Model35(), 30, 15, seed))[1] for seed in range(30)]
+    runs = [pool(THESIS, "gaussian", draw(THESIS, 30, 15, seed))[1] for seed in range(30)]
     for quantity in ("a", "b", "ise"):
         values, errors = np.transpose([run.estimates[quantity] for run in runs])
         assert errors.mean() == pytest.approx(values.std(ddof=1), rel=0.4)
@@ -97,7 +98,7 @@ def test_standard_errors_match_the_spread_between_runs():
 
 @pytest.mark.parametrize("name", ["gaussian", "epanechnikov"])
 def test_each_samples_own_optimum(name):
-    model = Model35()
+    model = THESIS
     (rows,) = draw(model, 150, 1)
     ours = GridAise(pooled=False).replicate(model, FAMILY.kernels[name](), rows, None)
     assert ours["ise"] == pytest.approx(literal.aise(name, model, rows, ours["a"], ours["b"]))

@@ -7,11 +7,10 @@ from tests.families import CONDITIONAL as FAMILY
 
 
 @pytest.mark.parametrize("name", FAMILY.models)
-def test_model_follows_its_density_and_its_grid_holds_the_mass(name):
+def test_model_follows_its_density(name):
     model, rng = FAMILY.models[name](), np.random.default_rng(0)
     model.check(rng)
-    y = model.sample(4000, rng)[:, 1]
-    assert np.mean((y >= model.y_grid[0]) & (y <= model.y_grid[1])) > 0.99
+    model.check_options()
 
 
 def test_model_35_reads_its_parameters_as_variances():
@@ -39,4 +38,5 @@ def test_a_wrong_density_is_caught(density, complaint):
 @pytest.mark.parametrize("options", [{"intercept": 1000}, {"noise_sd": 0.1}])
 def test_a_grid_that_misses_the_density_is_refused(options):
     with pytest.raises(InputError, match="y_grid"):
-        Model35(**options).check_options()
+        Model35(**options, y_grid=(-10, 130, 25)).check_options()
+    Model35(**options).check_options()

@@ -25,7 +25,7 @@ def test_the_worked_example_runs_and_leaves_the_registries_alone(kcde):
         (" * np.sqrt(2 * np.pi))", ")", "integrates to 2.5"),
         ("rng.normal(x, self.sd(x))", "rng.normal(x, 2 * self.sd(x))", "does not follow its pdf"),
         ("rng.uniform(0, 4, n)", "np.random.uniform(0, 4, n)", "Draw only from the rng"),
-        ("rng.uniform(0, 4, n)", "rng.unifrom(0, 4, n)", "(mine.py, line 19)"),
+        ("rng.uniform(0, 4, n)", "rng.unifrom(0, 4, n)", "(mine.py, line 18)"),
         ("70 / 81 * (", "(", "integrates to 1.157"),
         ("def select(", "def choose(", "Scott must define select"),
         ('name = "scott"', 'name = "grid-aise"', "the selector name 'grid-aise' is taken"),

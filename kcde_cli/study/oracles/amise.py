@@ -8,6 +8,7 @@ from pydantic import Field
 from kcde_cli.arrays import Rows
 from kcde_cli.conditional.asymptotics import Amise
 from kcde_cli.conditional.selectors.base import Common
+from kcde_cli.errors import InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.models.conditional import ConditionalModel
 from kcde_cli.study.aise import Aise
@@ -22,6 +23,8 @@ class AmiseOracle(Oracle):
     k: float = Field(default=3.0, gt=0, le=8, description="an unbounded x is cut at ± k sd")
 
     def check(self, model: ConditionalModel) -> None:
+        if len(model.atoms):
+            raise InputError(f"amise needs a smooth density, and {model.name!r} has atoms")
         model.x_range(self.k)
 
     def replicate(
@@ -41,7 +44,8 @@ def of_model(model: ConditionalModel, k: float) -> Amise:
     low, high = model.x_range(k)
     nodes, weights = np.polynomial.legendre.leggauss(100)
     x, dx = (low + (high - low) * (nodes + 1) / 2)[:, None], (high - low) * 5e-5
-    first, last, _ = model.y_grid
+    drawn = np.asarray(model.sample(2000, np.random.default_rng(0)))[:, 1]
+    first, last = model.y_grid[:2] if model.y_grid else np.quantile(drawn, [0.005, 0.995])
     y, dy = np.linspace(2 * first - last, 2 * last - first, 9001, retstep=True)
     before, f, after = (model.pdf(y[None, :], x + step) + 0 * x for step in (-dx, 0, dx))
     marginal = model.x_pdf(x)

@@ -9,6 +9,7 @@ from pydantic import Field
 from kcde_cli.arrays import Floats, Rows
 from kcde_cli.conditional.ranges import Ranges, log_shrinkage
 from kcde_cli.conditional.selectors.base import Common
+from kcde_cli.errors import InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.models.conditional import ConditionalModel
 from kcde_cli.numerics.chebyshev import Window
@@ -33,6 +34,10 @@ class GridAise(Oracle):
     pooled: bool = Field(
         default=True, description="one optimum of the mean over all samples, or each sample's own"
     )
+
+    def check(self, model: ConditionalModel) -> None:
+        if type(model).pdf is ConditionalModel.pdf:
+            raise InputError(f"grid-aise needs a density, and {model.name!r} has only atoms")
 
     def pooling(self, model: ConditionalModel, kernel: ConditionalKernel, n: int) -> Pooling | None:
         return _PooledAise(model, kernel, n, self.common) if self.pooled else None
