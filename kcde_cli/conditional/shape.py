@@ -13,10 +13,8 @@ _NEIGHBOURS = 3  # on each side: an atom has several times the rows of any of th
 # An atom's least multiple of that, and its least share of the rows. Zero and the ends of the data
 # are where atoms are expected. Elsewhere, a value that stands out is more likely a heap.
 _EXPECTED, _ELSEWHERE = (3, 0.01), (5, 0.1)
-_LONE, _DOMINANT = (
-    3,
-    0.25,
-)  # times the next commonest value, or share of the rows: then it is no heap
+# A value is no heap if it has this many times the rows of the next commonest, or this share of all.
+_LONE, _DOMINANT = 3, 0.25
 _POPULAR, _MOST = 0.05, 0.6  # a value's share of the rows, and the share of all such values
 _FEWEST_OTHERS = 2  # rows that a density needs
 _FEW_VALUES, _ROWS_A_VALUE = 7, 10  # so few values, so often repeated, are all that y can be
@@ -87,7 +85,7 @@ def _common_ends(rows: np.ndarray) -> list[bool]:
 def _atoms(values: Floats, rows: np.ndarray) -> Mask:
     """The values that far more rows share than rounding explains."""
     atom, n = np.zeros(len(values), bool), rows.sum()
-    # A few values that hold most rows are fixed prices or the like, unless rounding could make them.
+    # A few values that hold most rows are fixed prices or the like, unless rounding made them.
     popular = rows >= max(_POPULAR * n, 2 * _FEWEST_ROWS)
     gaps = np.diff(values[popular & (values != 0)])
     if len(gaps) > 1 and rows[popular].sum() >= _MOST * n and not _on_lattice(gaps):

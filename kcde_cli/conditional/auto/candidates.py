@@ -30,6 +30,7 @@ _FEW_PEAKS, _COMB_COST = 3.0, 0.1
 # Prior weights. Many kernel candidates resemble each other, and the fitted law has no such twins.
 _LAW_PRIOR, _CURVED_PRIOR = 10.0, 0.5
 _LIGHTEST_SET, _LIGHTEST_CANDIDATE = 0.02, 0.01  # of all, and of the heaviest; less is dropped
+_MOST_KEPT = 40
 
 Bandwidths = tuple[float, float]
 
@@ -157,6 +158,7 @@ def _normalised(sets: list[dict[Bandwidths, float]]) -> list[dict[Bandwidths, fl
 
 def without_traces(sets: list[dict[Bandwidths, float]]) -> list[dict[Bandwidths, float]]:
     """The weights less those that would cost time and change nothing."""
-    least = _LIGHTEST_CANDIDATE * max(max(one.values()) for one in sets)
     heavy = [one if sum(one.values()) >= _LIGHTEST_SET else {} for one in sets]
+    ranked = sorted((weight for one in heavy for weight in one.values()), reverse=True)
+    least = max(_LIGHTEST_CANDIDATE * ranked[0], ranked[:_MOST_KEPT][-1])
     return _normalised([{key: w for key, w in one.items() if w >= least} for one in heavy])

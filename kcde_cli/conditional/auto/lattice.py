@@ -187,7 +187,7 @@ class ScoreTable:
         shape, scores = (self._along.count, self.nodes.count), self.nodes.values
         counts = _binned(self._along.locate(position), self.nodes.locate(z), weights, shape)
         used, density, law = counts.any(axis=0), np.zeros(shape), _LAW_ROWS * _NORMAL.pdf(scores)
-        counts = counts[:, used]
+        counts, occupied = counts[:, used][counts.any(axis=1)], counts.any(axis=1)
 
         def kernels(centres: Floats, sd: float) -> Floats:
             heights = kernel.at_square((scores - centres[:, None]) ** 2, sd / kernel.sd)
@@ -199,13 +199,14 @@ class ScoreTable:
                 kernels(scores[used], _WIDER * b),
             )
             for a in (a for a, other in shares if other == b):
-                in_x, share = _between(self._along, kernel, a), _CORRECTED * (b < _NEARLY_NORMAL)
+                in_x = _between(self._along, kernel, a)[:, occupied]
+                share = _CORRECTED * (b < _NEARLY_NORMAL)
                 estimate = _normalised(in_x @ (counts @ plain) + law, step) if b < 1 else law
                 if share:
                     # A kernel flattens peaks. So a wider estimate is multiplied by an estimate of
                     # the truth's ratio to it, after Jones, Linton and Nielsen (1995).
                     pilot = _normalised(in_x @ (counts @ wider) + law, step) + 1e-30
-                    ratio = in_x @ (counts / pilot[:, used] @ wider) + _LAW_ROWS
+                    ratio = in_x @ (counts / pilot[np.ix_(occupied, used)] @ wider) + _LAW_ROWS
                     estimate = (1 - share) * estimate + share * _normalised(pilot * ratio, step)
                 density += shares[a, b] * estimate
         below = np.cumsum(density[:, 1:] + density[:, :-1], axis=1) * step / 2
