@@ -1,12 +1,14 @@
 """The plot of a conditional fit shows its regions and its evidence, whatever the sample."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from kcde_cli import LSCV, MH, fit_conditional
 from kcde_cli.report.canvas import render, styled
 from kcde_cli.report.fit import views
 from kcde_cli.report.fit.fit_figure import fit_figure
+from kcde_cli.report.fit.ruler import Ruler
 
 NAMES = (r"$\bad{$ & 50%", "$y_1$")
 
@@ -17,9 +19,9 @@ def sample(n=150):
     return x, x + rng.choice([-6, 6], n) + rng.normal(size=n)
 
 
-def panels(fit, at=()):
+def panels(fit, at=(), exceed=()):
     with styled():
-        figure = fit_figure(fit, NAMES, 0.95, at)
+        figure = fit_figure(fit, 0.95, at, exceed)
         assert render(figure, "svg")[1] == []
     return {axes.get_label(): axes for axes in figure.axes}
 
@@ -30,7 +32,8 @@ def is_shaded(axes, x, y):
 
 
 def test_both_branches_are_shaded_and_not_the_space_between():
-    drawn = panels(fit_conditional(*sample(), bandwidth=(0.5, 0.6)), at=[7, 2.5])
+    x, y = (pd.Series(values, name=name) for values, name in zip(sample(), NAMES, strict=True))
+    drawn = panels(fit_conditional(x, y, bandwidth=(0.5, 0.6)), at=[7, 2.5])
     assert [is_shaded(drawn["regions"], 5, y) for y in (-1, 5, 11)] == [True, False, True]
     assert (drawn["regions"].get_xlabel(), drawn["regions"].get_ylabel()) == NAMES
     assert [label.get_text() for label in drawn["ridges"].get_yticklabels()] == ["2.5", "7"]
@@ -66,8 +69,59 @@ def test_the_evidence_is_drawn_with_the_chosen_bandwidths(selector, panel, commo
 
 def test_default_x_values_reach_a_long_tail_and_avoid_gaps():
     skewed = np.random.default_rng(2).gamma(2, size=4000)
-    assert (skewed > views.evenly_spread(skewed, 0.2, 12)[-1]).mean() < 0.01
-    assert (skewed > views.quartiles_and_tails(skewed, 0.2)[-1]).mean() < 0.015
+    fit = fit_conditional(skewed, skewed[::-1], bandwidth=(0.2, 1))
+    x = fit.data.variables[0]
+    assert (skewed > Ruler.of(x, skewed).spread(skewed, 12)[-1]).mean() < 0.01
+    assert (skewed > views.quartiles_and_tails(fit)[-1]).mean() < 0.015
     clusters = np.concatenate([skewed, skewed + 100])
-    chosen = views.evenly_spread(clusters, 0.2, 12)
+    chosen = Ruler.of(x, clusters).spread(clusters, 12)
     assert np.abs(chosen[:, None] - clusters).min(axis=1).max() <= 0.1
+
+
+def ticks(labels):
+    return [label.get_text() for label in labels]
+
+
+def test_an_atom_has_a_band_a_bar_and_a_curve_of_its_probability():
+    x, y = sample(400)
+    y = np.where(np.random.default_rng(2).uniform(0, 10, 400) < x, 0, y + 20)
+    fit = fit_conditional(x, y)
+    drawn = panels(fit, at=[8], exceed=[25])
+    assert [is_shaded(drawn["regions"], 8, y) for y in (0, 5)] == [True, False]
+    [bar] = drawn["ridges"].collections[-1].get_segments()
+    assert bar.ravel() == pytest.approx([0, 0, 0, 0.9 * fit.pmf(0, 8)])
+    assert ticks(drawn["chances"].get_legend().get_texts()) == ["y = 0", "y > 25"]
+    xs, chances = drawn["chances"].lines[1].get_data()
+    assert chances == pytest.approx(xs / 10, abs=0.15)
+
+
+def test_only_a_skewed_column_gets_a_log_scale():
+    x, y = sample()
+    drawn = panels(fit_conditional(x, np.exp(y / 3)))
+    assert (drawn["regions"].get_xlabel(), drawn["regions"].get_ylabel()) == ("x", "y (log scale)")
+    assert {"1", "10", "100"} <= set(ticks(drawn["regions"].get_yticklabels()))
+
+
+def test_counts_at_a_few_x_are_shaded_as_whole_cells_at_those_x():
+    x = np.repeat([1, 2, 3], 100)
+    fit = fit_conditional(x, np.random.default_rng(3).poisson(x))
+    regions, top = panels(fit)["regions"], fit.hdr(0.95, 2).max()
+    points = [(2, top + 0.4), (2, top + 0.6), (2.5, 2)]
+    assert [is_shaded(regions, *point) for point in points] == [True, False, False]
+
+
+def test_labels_and_dates_are_drawn_as_written():
+    days = np.datetime64("2019-01-01") + 7 * np.arange(150)
+    drawn = panels(fit_conditional(days, np.where(sample()[1] > 5, *NAMES)))
+    assert set(drawn) == {"chances", "ridges"}
+    assert ticks(drawn["ridges"].get_xticklabels()) == list(NAMES)
+    assert set(ticks(drawn["ridges"].get_yticklabels())) < set(days.astype(str))
+    assert "2020" in ticks(drawn["chances"].get_xticklabels())
+
+
+@pytest.mark.filterwarnings("ignore::kcde_cli.errors.EstimateWarning")
+def test_a_law_beyond_the_data_is_marked_and_stays_on_the_axis():
+    x, y = sample()
+    ridges = panels(fit_conditional(x, 10 * x + y / 10), at=[5, 12])["ridges"]
+    assert ticks(ridges.get_yticklabels()) == ["5", "12*"]
+    assert ridges.get_xlim()[1] > 120

@@ -14,7 +14,14 @@ import numpy as np
 import pandas as pd
 
 from kcde_cli.data.reading import strays
-from kcde_cli.data.reading.cells import TextColumn, is_number, proven_marks, read_numbers
+from kcde_cli.data.reading.cells import (
+    TextColumn,
+    is_number,
+    mostly_numbers,
+    proven_marks,
+    read_labels,
+    read_numbers,
+)
 from kcde_cli.data.reading.dates import holds_dates, read_dates, serials_as_dates
 from kcde_cli.data.reading.layout import (
     PREVIEW_LINES,
@@ -32,6 +39,8 @@ from kcde_cli.errors import InputError, unknown_name
 MAX_ROWS = 2_000_000
 _PREVIEW_CHARACTERS = 2_000_000  # a very wide table is laid out from fewer lines
 _FOOT_ROWS = 10  # totals and notes below a table are sought in these
+_FEW_LABELS = 12  # more texts than this with digits in them are likely amounts or dates
+_LABELS_HINT = " If it is a category, add --labels COL."
 _EXCEL_HINT = re.compile(r'"?sep=(.)"? *(?=[\r\n])', re.IGNORECASE)
 _BELOW_THOUSAND = re.compile(r"[-+−]?\d{1,3}")
 
@@ -306,12 +315,17 @@ def naming(source: str) -> Iterator[None]:
 
 
 def read_pairs(
-    source: str, x: str, y: str, dialect: Dialect
+    source: str,
+    x: str,
+    y: str,
+    dialect: Dialect,
+    y_type: str | None = None,
+    labels: str | None = None,
 ) -> tuple[pd.Series, pd.Series, list[str]]:
     """The columns x and y by line, and notes for the user.
 
     y is floats, with NaN where a value is missing. So is x, unless it holds dates: then it is
-    datetime64, with NaT.
+    datetime64, with NaT. A y of text is labels, with None; so is any y that `labels` names.
     """
     with naming(source):
         file = DataFile(source, [x, y], dialect)
@@ -319,9 +333,32 @@ def read_pairs(
         if places[0] == places[1]:
             raise InputError(f"--x and --y are the same column, {x!r}")
         texts = file.columns(places)
-        first, second = file.numbers_or_dates(texts[0]), file.numbers(texts[1])
+        if labels is not None and file.place(labels) != places[1]:
+            raise InputError(f"--labels names {labels!r}, but only y can hold labels")
+        first = file.numbers_or_dates(texts[0])
+        if labels is not None or _holds_labels(texts[1], dialect.missing, y_type):
+            second = read_labels(texts[1], dialect.missing, exact=labels is not None)
+        else:
+            second = file.numbers(texts[1], _LABELS_HINT if y_type == "category" else "")
         file.refuse_summary_rows(texts, [first, second])
         return first, second, file.notes
+
+
+def _holds_labels(column: TextColumn, missing: Sequence[str], y_type: str | None) -> bool:
+    """Whether y is text. Amounts such as `12 kg` or `$5` must not pass as labels unasked."""
+    cells = column.sample(missing)
+    if not cells or mostly_numbers(cells) or y_type in ("continuous", "count"):
+        return False
+    distinct = list(dict.fromkeys(cells))
+    numerals = [cell for cell in distinct if any(map(str.isdigit, cell))]
+    is_varied = len(numerals) > min(_FEW_LABELS, len(cells) / 2)
+    if y_type is None and (is_varied or any(map(is_number, numerals))):
+        raise column.error(
+            column.cells.index(next(cell for cell in [*numerals, *cells] if not is_number(cell))),
+            "is not a number, and nor are most cells of its column. Write amounts as plain "
+            "numbers, or add --y-type category if they are labels",
+        )
+    return True
 
 
 def _spans_rows(row: list[str], separator: str, width: int) -> bool:
