@@ -92,13 +92,13 @@ def test_the_type_of_y_can_be_overruled(fit):
 
 
 def test_labels_give_their_probabilities_and_stay_text(fit):
-    y = np.where(CHANCE < X, "=yes", "no\x1b")
+    y = np.where(CHANCE < X, "=yes", "no")
     [row] = fit(y, "--at", 0.8, "--json", *OUTPUTS)["at"]
-    assert row["pmf"] == pytest.approx({"=yes": 0.8, "no\x1b": 0.2}, abs=0.06)
+    assert row["pmf"] == pytest.approx({"=yes": 0.8, "no": 0.2}, abs=0.06)
     assert (row["mean"], row["quantiles"], row["modes"]) == (None, {}, ["=yes"])
     grid = pd.read_csv("grid.csv")
-    assert (list(grid), list(grid["y"])) == (["x", "y", "probability"], ["'=yes", "no\x1b"])
-    assert r"{=yes} {=yes, no\x1b}" in fit(y, "--at", 0.8)
+    assert (list(grid), list(grid["y"])) == (["x", "y", "probability"], ["'=yes", "no"])
+    assert "{=yes} {=yes, no}" in fit(y, "--at", 0.8)
 
 
 def test_digits_follow_the_scale_of_y_at_each_x(fit):

@@ -40,11 +40,15 @@ def draw_chances(
     events = [(f"= {y.shown(v)}", fit.pmf(v, near), fit.y == v) for v in shown]
     events += [(f"> {y.shown(t)}", fit.sf(t, near), fit.y > t) for t in np.unique(exceed)]
     for place, (name, chances, happened) in enumerate(events, 1):
-        style = series_style(place) | {"linestyle": series_style(place - 1)["linestyle"]}
-        axes.plot([], [], label=f"{short(y.name, 16, 1)} {short(name, 20, 1)}", ms=3, **style)
-        axes.plot(xs, chances, **style | {"marker": ""})
+        colour, marker = series_style(place)["color"], series_style(place)["marker"]
+        dash, label = (
+            series_style(place - 1)["linestyle"],
+            f"{short(y.name, 16, 1)} {short(name, 20, 1)}",
+        )
+        axes.plot([], [], color=colour, marker=marker, linestyle=dash, ms=3, label=label)
+        axes.plot(xs, chances, color=colour, linestyle=dash)
         shares = np.add.reduceat(happened, starts, dtype=float) / sizes
-        axes.plot(middles, shares, ms=3, mew=0, alpha=0.7, **style | {"linestyle": ""})
+        axes.plot(middles, shares, marker, color=colour, ms=3, mew=0, alpha=0.7)
 
     top = min(1.0, 1.1 * axes.dataLim.y1) or 1.0
     legend_rows = (len(events) + 1) // 2

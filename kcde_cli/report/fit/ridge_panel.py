@@ -75,7 +75,7 @@ def draw_ridges(
 def _bulk(fit: ConditionalFit, xs: Floats) -> Floats:
     """The ends of each law, which may lie beyond the data. The quartiles keep outliers off."""
     low, first, median, third, high = fit.quantile([0.01, 0.25, 0.5, 0.75, 0.99], xs[:, None]).T
-    return np.clip([low, high], median - 4 * (median - first), median + 4 * (third - median))
+    return np.array([low, high]).clip(median - 4 * (median - first), median + 4 * (third - median))
 
 
 def _curve(

@@ -73,4 +73,4 @@ def rounded(points: Floats, fit: ConditionalFit) -> Floats:
         if fit.data.variables[0].kind == "date":
             choices = (day for day in [math.floor(point), math.ceil(point)] if step >= 1)
         found.append(next((c for c in choices if x[0] <= c <= x[-1]), point))
-    return np.array(found) + 0.0
+    return np.array([point + 0.0 for point in found])  # no −0
