@@ -95,6 +95,11 @@ def test_an_atom_has_a_band_a_bar_and_a_curve_of_its_probability():
     assert chances == pytest.approx(xs / 10, abs=0.15)
 
 
+def test_an_atom_that_holds_most_rows_is_on_the_axis_however_far():
+    x, y = sample()
+    assert panels(fit_conditional(x, np.where(x < 7, 0, 1000 + y)))["regions"].get_ylim()[0] < 0
+
+
 def test_only_a_skewed_column_gets_a_log_scale():
     x, y = sample()
     drawn = panels(fit_conditional(x, np.exp(y / 3)))

@@ -15,7 +15,7 @@ from kcde_cli.report.fit import views
 from kcde_cli.report.fit.fit_summary import QUANTILES
 from kcde_cli.report.fit.plain import on_screen
 
-_WIDTH = 80
+_WIDTH, _SET_WIDTH = 80, 20  # characters
 _MOST_VALUES = 12  # whose probabilities are printed
 _SMALL = 0.001  # a lesser probability is printed with an exponent
 _Row = dict[str, Any]
@@ -90,6 +90,8 @@ def _support(fit: ConditionalFit, name: str) -> str:
         else "none"
     )
     source = " (as given)" if y.bounds else " (found from the data)" * bool(low or high)
+    if fit.law.density is None:  # a named selector lists the counts that it reaches
+        source = " (the reach of the kernel in y)"
     return f"Bounds: {ends}{source}" + "; whole numbers" * (fit.y_type == "count")
 
 
@@ -164,7 +166,12 @@ def _decimals(marks: Floats, value: float) -> int:
 def _region(region: list[list[Any]], write: Callable[[Any], str], y_type: str) -> str:
     """Intervals as [1, 2], and single values as {0}."""
     if y_type == "category" and region:
-        return "{" + _listed([write(value) + "," for value, _ in region], 5).removesuffix(",") + "}"
+        items = [write(value) + "," for value, _ in region]
+        return (
+            "{"
+            + _listed(items, 1 + _SET_WIDTH // (1 + max(map(len, items)))).removesuffix(",")
+            + "}"
+        )
     return _listed(
         [f"{{{write(a)}}}" if a == b else f"[{write(a)}, {write(b)}]" for a, b in region], 2
     )

@@ -17,6 +17,7 @@ from kcde_cli.report.fit.ruler import Ruler
 _MOST_POINTS = 4000  # more would hide the regions
 _ATOM = 0.012  # half the thickness of an atom's band, as a share of the axis
 _MARGIN = 0.25  # of the data's frame: the farthest that a region may widen it
+_FAR_ATOM = 6  # frames; one that is farther away, as a code may be, would flatten the plot
 _BATCH = 10
 
 
@@ -88,8 +89,8 @@ def _widened(across: Ruler, fit: ConditionalFit, intervals: Floats) -> Ruler:
     # A sparse sample under a wide kernel has regions that are wider than its rows.
     least = ends + fit.law.local * 3 * fit.bandwidth[1] * np.array([-1, 1])
     limits = np.append(across.value([-_MARGIN, 1 + _MARGIN]), least)
-    atoms = fit.law.atoms[np.isin(fit.law.atoms, fit.y) & (fit.law.density is not None)]
-    near = atoms[np.abs(across.place(atoms) - 0.5) < 2]
+    atoms = np.intersect1d(fit.law.atoms, fit.y)[: None if fit.law.density else 0]
+    near = atoms[(np.abs(across.place(atoms) - 0.5) < _FAR_ATOM) | (atoms == np.median(fit.y))]
     shown = np.concatenate([ends, touching.clip(limits.min(), limits.max()).ravel(), near])
     return across.holding(shown[:, None] + (fit.y_type == "count") * np.array([-0.5, 0.5]))
 

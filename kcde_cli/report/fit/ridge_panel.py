@@ -68,7 +68,8 @@ def draw_ridges(
         labels = [short(across.variable.shown(fit.atoms[k]), 16, 1) for k in ticks]
         is_long = len(labels) * (1 + max(map(len, labels))) > 34
         axes.set_xticks(ticks, labels, rotation=90 * is_long)
-    title = "Densities, and atoms as bars" if len(atoms) else _TITLES[fit.y_type]
+    has_bars = (np.abs(across.place(atoms) - 0.5) <= 0.5 + _MARGIN).any()
+    title = "Densities, and atoms as bars" if has_bars else _TITLES[fit.y_type]
     axes.set_title(title + "\n(* outside the data)" * any(label[-1] == "*" for label in marked))
 
 

@@ -20,7 +20,7 @@ def draw_surface(
 ) -> None:
     """The criterion around the chosen bandwidths, which a cross marks."""
     values = np.ma.masked_invalid(surface.values)
-    title = short(surface.criterion[:1].upper() + surface.criterion[1:], 44)
+    title = short(surface.criterion[:1].upper() + surface.criterion[1:], 34)
     axes.set_xscale("log")
     if values.ndim == 1:
         axes.plot(surface.a, values, color=INK)

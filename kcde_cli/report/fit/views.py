@@ -61,12 +61,12 @@ def central_range(values: Floats, tail: float) -> tuple[float, float]:
 def rounded(points: Floats, fit: ConditionalFit) -> Floats:
     """Observed values of x, with no more digits than keep them apart, and near and in the data."""
     x, points = fit.data.x, np.unique(points)
-    if has_few_values(x):
-        return points
     gaps = np.diff(points, prepend=-np.inf, append=np.inf)
     steps = np.minimum(np.minimum(gaps[1:], gaps[:-1]) / 2, min(fit.bandwidth[0], np.ptp(x) / 20))
     if steps.max() < 10 * steps.min():  # on an even scale, all get the same digits
         steps[:] = steps.min()
+    if has_few_values(x):  # then readers know them, and only endless digits are cut
+        steps /= 1000
     found = []
     for point, step in zip(points.tolist(), steps, strict=True):
         choices = (round(point, digits - math.floor(math.log10(step))) for digits in range(4))
