@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
-from kcde_cli.arrays import Floats
+from kcde_cli.arrays import Floats, Ints
 from kcde_cli.conditional.fit import ConditionalFit
 from kcde_cli.report.fit import views
 from kcde_cli.report.fit.fit_summary import QUANTILES
@@ -136,31 +136,37 @@ def _writer(fit: ConditionalFit, rows: list[_Row]) -> Callable[[int, Any], str]:
         return lambda _, label: "-" if label is None else on_screen(label)
     fixed = np.append(fit.law.atoms, [end for end in fit.bounds if math.isfinite(end)])
     quantiles = fit.quantile(QUANTILES, np.array([row["x"] for row in rows])[:, None])
-    marks = [np.union1d(row[~np.isnan(row)], fixed) for row in quantiles]
-    usual = [_decimals(marks[k], q) for k, row in enumerate(quantiles) for q in row[~np.isnan(row)]]
-    # Columns line up where that takes at most one digit more.
-    most = max(usual, default=0)
-    is_even = most - min(usual, default=0) <= 1
+    marks = [np.setdiff1d(row[~np.isnan(row)], fixed) for row in quantiles]
+    # Of counts, only the mean has decimals, and it lies between the marks.
+    decimals = [_decimals(row, fixed) + (fit.y_type == "count") for row in marks]
+    # Columns line up, or else each row does, where that takes at most one digit more.
+    every = np.concatenate(decimals)
+    for row in filter(len, decimals):
+        for group in (every, row):
+            if np.ptp(group) <= 1:
+                row[:] = group.max()
+    all_at_atoms = 2 - math.floor(math.log10(fit.data.y.std()))
 
     def number(row: int, value: float | None) -> str:
         if value is None:
             return "-"
         if value in fixed or (fit.y_type == "count" and value % 1 == 0):
             return views.exact(y, value)
-        decimals = most if is_even else _decimals(marks[row], value)
-        decimals += fit.y_type != "continuous"  # a mean, which lies between the values
-        if abs(decimals) > 8 or abs(value) >= 1e13:
-            digits = math.floor(math.log10(abs(value) or 10.0**-decimals)) + decimals
+        nearest = np.argsort(np.abs(marks[row] - value))[:1]
+        places = int(next(iter(decimals[row][nearest]), all_at_atoms))
+        if abs(places) > 8 or abs(value) >= 1e13:
+            digits = math.floor(math.log10(abs(value) or 10.0**-places)) + places
             return f"{value:.{min(max(digits, 0), 16)}e}"
-        return f"{value:z.{max(decimals, 0)}f}"
+        return f"{value:z.{max(places, 0)}f}"
 
     return number
 
 
-def _decimals(marks: Floats, value: float) -> int:
-    """For two digits of the distance to the second nearest mark."""
-    distance = np.sort(np.abs(marks - value))[:2].max() or abs(value) or 1
-    return 1 - math.floor(math.log10(distance))
+def _decimals(marks: Floats, fixed: Floats) -> Ints:
+    """For two digits of the distance from each mark to the next mark, atom or bound."""
+    distances = np.abs(marks[:, None] - np.append(marks, fixed))
+    nearest = distances.min(axis=1, where=distances > 0, initial=np.inf)
+    return np.asarray(1 - np.floor(np.log10(np.where(nearest < np.inf, nearest, 1))), np.int64)
 
 
 def _region(region: list[list[Any]], write: Callable[[Any], str], y_type: str) -> str:
