@@ -7,7 +7,7 @@ BIN := .venv/bin
 endif
 PRINTED := table31 table32 model36 table1 table2 selectors-quick
 
-.PHONY: reproduce reference test lint bench
+.PHONY: reproduce reference test lint bench real
 
 reproduce: .venv/has-kcde
 	$(BIN)/kcde run --fresh $(PRINTED:%=configs/%.yaml)
@@ -33,6 +33,9 @@ lint: .venv/has-test .venv/has-lint
 
 bench: .venv/has-test
 	$(BIN)/python -m tests.benchmarks.peers
+
+real: .venv/has-bench
+	$(BIN)/python -m tests.benchmarks.real_pairs
 
 .venv/has-kcde: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -210,3 +210,19 @@ def test_more_rows_than_score_the_candidates_give_the_true_law():
 def test_what_is_stated_of_y_must_hold(options, message):
     with pytest.raises(kcde.InputError, match=message):
         kcde.fit_conditional([1, 2, 3], [2, 1, 5.5], **options)
+
+
+def test_an_atom_that_is_common_at_one_x_alone_has_its_share_there():
+    rng, _ = draw()
+    x = np.where(rng.random(2500) < 0.1, 0, rng.gamma(4, 5000, 2500))
+    y = np.where(rng.random(2500) < np.where(x == 0, 0.65, 0.03), 0, rng.gamma(4, 5000, 2500))
+    chances = kcde.fit_conditional(x, y).pmf(0, [0, 20_000])
+    assert chances == pytest.approx([0.65, 0.03], abs=0.08)
+
+
+def test_the_median_does_not_chase_the_lone_rows_of_a_long_tail_of_x():
+    rng, _ = draw()
+    x = rng.lognormal(0, 2.5, 3000)
+    short = rng.random(3000) < 0.4 / (1 + x)  # a second mode that fades, so that a must be small
+    fit = kcde.fit_conditional(x, rng.normal(np.where(short, -5, 0)))
+    assert np.abs(fit.quantile(0.5, np.sort(x)[-30:])).max() < 0.5

@@ -12,7 +12,8 @@ from kcde_cli.numerics.splines import Spline
 _MOST_KNOTS = 60
 _FEWEST_ROWS = 5  # in a class and outside it, for its probability to depend on x
 _DOUBT = 0.5  # rows, in all, are taken to be mislabelled, which keeps the log-odds finite
-_MOST_ROUNDS, _SETTLED = 15, 0.002  # of Fisher scoring; the largest change in a probability
+_MOST_ROUNDS, _SETTLED = 30, 0.002  # of Fisher scoring; the largest change in a probability
+_LONGEST_STEP = 1.5  # in log-odds: a longer one can overshoot, and the rounds then never settle
 _MOST_LOG_ODDS = 15.0
 
 
@@ -60,7 +61,8 @@ def _log_odds(spline: Spline, inside: np.ndarray, weights: Floats) -> tuple[Floa
         # A row that the curve all but rules out would throw the next step far off.
         variance = np.maximum(variance, np.abs(outcome - chance) / _MOST_LOG_ODDS)
         working = log_odds + (outcome - chance) / variance
-        at_knots, errors = spline.fit(working, weights * variance, None)
+        target, errors = spline.fit(working, weights * variance, None)
+        at_knots += (target - at_knots).clip(-_LONGEST_STEP, _LONGEST_STEP)
         if np.abs(_logistic(at_knots) - before).max() < _SETTLED:
             break
     return at_knots, float(weights * variance @ errors)

@@ -58,7 +58,9 @@ def positions(spline: Spline, x: Floats, weights: Floats) -> Floats:
     distinct, place = np.unique(x, return_inverse=True)
     totals = np.bincount(place, weights)
     ranks = np.interp(spline.knots, distinct, np.cumsum(totals) - totals / 2) / totals.sum()
-    spaced = np.append(0, np.cumsum(spline.gaps))
+    # Wide gaps count by their logarithm, or each lone row of a long tail would have its own stretch.
+    usual = np.median(spline.gaps)
+    spaced = np.append(0, np.cumsum(np.arcsinh(spline.gaps / usual)))
     sd = np.sqrt(np.cov(spline.at_rows(spaced), aweights=weights, ddof=0))
     position = (spaced / sd + np.sqrt(12) * ranks) / 2
     return np.asarray(position - (position[0] + position[-1]) / 2)
