@@ -58,7 +58,7 @@ def positions(spline: Spline, x: Floats, weights: Floats) -> Floats:
     distinct, place = np.unique(x, return_inverse=True)
     totals = np.bincount(place, weights)
     ranks = np.interp(spline.knots, distinct, np.cumsum(totals) - totals / 2) / totals.sum()
-    # Wide gaps count by their logarithm, or each lone row of a long tail would have its own stretch.
+    # Wide gaps count by their logarithm, or each lone row of a long tail would stand apart.
     usual = np.median(spline.gaps)
     spaced = np.append(0, np.cumsum(np.arcsinh(spline.gaps / usual)))
     sd = np.sqrt(np.cov(spline.at_rows(spaced), aweights=weights, ddof=0))
