@@ -9,6 +9,7 @@ from kcde_cli.arrays import Seed, generator
 from kcde_cli.conditional.columns import sample_of
 from kcde_cli.conditional.criteria import Criterion, Name
 from kcde_cli.conditional.fit import ConditionalFit
+from kcde_cli.conditional.plain import check_bandwidth
 from kcde_cli.conditional.registry import KERNELS, SELECTORS
 from kcde_cli.conditional.selectors.base import Given
 from kcde_cli.conditional.sums.choice import Effort
@@ -16,6 +17,7 @@ from kcde_cli.data.leave_out import LeaveOut
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.kernels.response import kernel_for
 from kcde_cli.numerics.settings import on_one_thread
 from kcde_cli.selection import Selector
 
@@ -74,7 +76,8 @@ def lscv_criterion(
 ) -> float:
     """The criterion that `lscv` minimises, with no correction for ties.
 
-    It is (1/n) Σᵢ [∫ f̂₋ᵢ(y | xᵢ)² dy − 2 f̂₋ᵢ(yᵢ | xᵢ)], where f̂₋ᵢ leaves row i out.
+    It is (1/n) Σᵢ [∫ f̂₋ᵢ(y | xᵢ)² dy − 2 f̂₋ᵢ(yᵢ | xᵢ)], where f̂₋ᵢ leaves row i out. For
+    labels, the integral is a sum over them.
 
     Args:
         x, y, bandwidth, kernel: as for `fit_conditional`.
@@ -107,9 +110,13 @@ def log_likelihood(
 
 @on_one_thread
 def _textbook(name: Name, data: Sample, bandwidth: Any, kernel: str | ConditionalKernel) -> float:
-    points = LeaveOut.one_by_one(data.values - np.median(data.values, axis=0), data.weights)
-    criterion = Criterion(name, points, [_kernel(kernel)] * len(data.variables))
-    return criterion.grid(list(np.array(_pair(bandwidth))[:, None]), Effort.EXACT).item()
+    pair, in_x, y = _pair(bandwidth), _kernel(kernel), data.variables[-1]
+    check_bandwidth(pair, y)
+    # Centred, so that a far origin costs no precision. The codes of labels must stay as they are.
+    centres = np.median(data.values, axis=0) * [not column.discrete for column in data.variables]
+    points = LeaveOut.one_by_one(data.values - centres, data.weights)
+    criterion = Criterion(name, points, [in_x, kernel_for(data.y, y, in_x)])
+    return criterion.grid(list(np.array(pair)[:, None]), Effort.EXACT).item()
 
 
 def _kernel(choice: str | ConditionalKernel) -> ConditionalKernel:
@@ -123,6 +130,4 @@ def _pair(bandwidth: Any) -> tuple[float, float]:
         a, b = map(float, bandwidth)
     except (TypeError, ValueError):
         raise InputError(f"bandwidth must be two numbers (a, b), not {bandwidth!r}") from None
-    if not (1e-100 < a < 1e100 and 1e-100 < b < 1e100):
-        raise InputError(f"bandwidths must be positive and finite, not ({a:g}, {b:g})")
     return a, b

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kcde_cli.arrays import Floats, Ints
+from kcde_cli.arrays import Floats, Ints, Mask
 from kcde_cli.conditional.criteria import Criterion, Name
 from kcde_cli.conditional.shape import shape_of
 from kcde_cli.conditional.sums.choice import Effort
@@ -17,18 +17,31 @@ from kcde_cli.data.sample import Sample
 from kcde_cli.kernels.continuous import ConditionalKernel
 
 _FEWEST_ROWS = 10  # that are no atom, for them to choose b alone
+_LARGE = 0.25  # of the rows: such an atom is kept even from a selector that knows nothing of atoms
 _APART = 100  # bandwidths between two classes, so that no kernel joins them
 
 
 def apart_from_atoms(data: Sample) -> tuple[Sample, Ints]:
     """The rows that are no atom, or `data` itself; and each row's atom, −1 standing for none."""
     variable = data.variables[-1]
-    if variable.kind in ("count", "category"):
+    if variable.discrete:
         return data, np.full(len(data.y), -1)
     atom_of = shape_of(data.y, replace(variable, kind="continuous")).atom_of
-    rest = data.subset(atom_of < 0)
+    return _without(data, atom_of >= 0), atom_of
+
+
+def apart_from_large_atoms(data: Sample) -> Sample:
+    """The rows but for those at an atom that holds a quarter of the sample or more."""
+    atom_of = apart_from_atoms(data)[1]
+    share = np.bincount(atom_of + 1, data.weights)[atom_of + 1] / data.weights.sum()
+    return _without(data, (atom_of >= 0) & (share >= _LARGE))
+
+
+def _without(data: Sample, rows: Mask) -> Sample:
+    """The other rows, if they are enough to choose bandwidths; else `data` itself."""
+    rest = data.subset(~rows)
     enough = _FEWEST_ROWS <= len(rest.y) < len(data.y) and np.ptp(rest.values, axis=0).all()
-    return rest if enough else data, atom_of
+    return rest if enough else data
 
 
 def atom_notes(data: Sample) -> tuple[str, ...]:
@@ -42,18 +55,25 @@ def atom_notes(data: Sample) -> tuple[str, ...]:
 
 
 class AtomCriterion:
-    """The log-loss or the squared error of each row's class, per row that is no atom.
+    """How well the bandwidths of x predict each row's class: which atom it is at, or none.
 
-    It is the usual criterion of a made-up y that has one far-off value for each class. A squared
-    error is put in the units of a density by the height of a normal law of the other rows.
+    It is the log-loss or the squared error of the class, summed over all rows and divided by the
+    number that are no atom, so that it adds to the criterion of those rows.
+
+    `Criterion` does the sums. In place of y it gets the class's number, scaled so that no kernel
+    reaches from one class to the next. Its estimate is then each class's probability p times a
+    kernel of a fixed bandwidth b.
     """
 
     def __init__(self, name: Name, data: Sample, atom_of: Ints, kernel: ConditionalKernel) -> None:
         rest = atom_of < 0
+        # LSCV's first term is Σ p² × R(K) / b. This b makes R(K) / b equal ∫ f² for a normal law of
+        # the other rows, which puts the error of the class in the units of their criterion.
         self._b = np.array([2 * np.sqrt(np.pi) * data.y[rest].std() * kernel.roughness])
         values = np.column_stack([data.given, atom_of * _APART * self._b])
         points = LeaveOut.one_by_one(values, data.weights)
-        # With this resolution, a row's own class counts as much as it does in the square.
+        # Its second term is 2p × K(0) / b, and a squared error needs the same factor in both. The
+        # correction for a y rounded to steps of b / R(K) turns that K(0) into about R(K).
         steps = (*points.steps[:-1], self._b[0] / kernel.roughness)
         self._criterion = Criterion(name, replace(points, steps=steps), [kernel] * len(steps))
         self._share = float(data.weights[rest].sum() / data.weights.sum())

@@ -21,7 +21,6 @@ from kcde_cli.numerics.settings import unbuffered
 Name = Literal["lscv", "likelihood"]
 
 _DIAGONAL_RUN = 5  # a = b needs only a grid's diagonal, so its bandwidths go a few at a time
-_FINE_LATTICE = 2000  # with more steps of y under the kernel, its mass on them is 1
 
 
 class Criterion:
@@ -43,7 +42,7 @@ class Criterion:
         accuracy = choice.for_criterion(self.name, rows.points.x, rows.kernels, a, b, effort)
         by_pairs = ResponseSums if isinstance(rows.y_kernel, ResponseKernel) else PairSums
         sums = TransformSums(rows, accuracy) if accuracy else by_pairs(rows, effort)
-        n, mass = rows.points.count.sum(), self._lattice_mass(b)
+        n, mass = rows.points.count.sum(), rows.y_kernel.lattice_mass(rows.points.steps[-1], b)
         if self.name == "likelihood":
             values = np.log(b * mass) - sums.log_densities(a, b) / n
         else:
@@ -58,15 +57,3 @@ class Criterion:
         d, runs = len(self._rows.kernels), -(-len(axes[0]) // _DIAGONAL_RUN)
         grids = (self.grid([h] * d, effort) for h in np.array_split(np.exp(axes[0]), runs))
         return np.concatenate([np.einsum("i" * d + "->i", grid) for grid in grids])
-
-    def _lattice_mass(self, b: Floats) -> Floats:
-        """δ Σₖ K_b(kδ), for a y rounded to steps of δ.
-
-        Rounded values meet a narrow kernel only at its peak, which would flatter it. Dividing by
-        this mass undoes that.
-        """
-        mass, kernel, step = np.ones(len(b)), self._rows.kernels[0], self._rows.points.steps[-1]
-        for i in np.flatnonzero(b * kernel.radius < _FINE_LATTICE * step):
-            steps = step * np.arange(1, kernel.radius * b[i] / step + 1)
-            mass[i] = step / b[i] * (kernel.peak + 2 * kernel.at_square(steps**2, b[i]).sum())
-        return mass

@@ -15,7 +15,7 @@ _NOTABLE_PULL = 0.3  # of the kernel's width
 
 def outlier_notes(data: Sample, kernel: ConditionalKernel, bandwidth: Floats) -> tuple[str, ...]:
     """A note for a far y and, as a compact kernel must reach every row, one for a far x."""
-    if data.variables[-1].kind in ("count", "category"):
+    if data.variables[-1].discrete:
         return ()
     data = apart_from_atoms(data)[0]
     residuals = data.y - running_median(data.y) if data.n >= _FEWEST_ROWS else data.y

@@ -9,27 +9,38 @@ from kcde_cli.arrays import Floats, Mask
 from kcde_cli.conditional.estimator import Estimator
 from kcde_cli.conditional.law import Law
 from kcde_cli.data.sample import Sample
+from kcde_cli.data.variable import Variable
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.kernels.response import OnValues, Reflected, kernel_for
+
+_LEAST, _GREATEST = 1e-100, 1e100  # bandwidths whose squares a float holds with room to spare
+
+
+def check_bandwidth(bandwidth: tuple[float, ...], y: Variable) -> None:
+    """Raise InputError unless the estimator is defined at these bandwidths."""
+    if not all(_LEAST < h < _GREATEST for h in bandwidth):
+        shown = ", ".join(f"{h:g}" for h in bandwidth)
+        raise InputError(f"bandwidths must be positive and finite, not ({shown})")
+    if y.discrete and bandwidth[-1] >= 1:
+        raise InputError(f"b must be under 1 for a count or a category, not {bandwidth[-1]:g}")
 
 
 def plain_law(data: Sample, kernel: ConditionalKernel, bandwidth: tuple[float, ...]) -> Law:
     """The estimator (1.6), with the kernel in y that the last variable asks for."""
     in_y = kernel_for(data.y, data.variables[-1], kernel)
+    check_bandwidth(bandwidth, data.variables[-1])
     for h, variable, values in zip(bandwidth, data.variables, data.values.T, strict=True):
-        if not 0 < h < np.inf:
-            raise InputError(f"bandwidths must be positive and finite, not {bandwidth}")
         if h < 8 * np.spacing(np.median(np.abs(values))):
             raise InputError(f"a bandwidth of {h:g} is below the precision of {variable}")
     kernels, b = [kernel] * len(bandwidth), bandwidth[-1]
     estimator = Estimator(data.values, data.weights, kernels, np.array(bandwidth))
+    if in_y is kernel:
+        return Law(estimator)
     if isinstance(in_y, Reflected):
         return Law(ReflectedEstimator.of(estimator, in_y), bounds=(in_y.low, in_y.high))
     if not isinstance(in_y, OnValues):
-        return Law(estimator)
-    if b >= 1:
-        raise InputError(f"b must be under 1 for a count or a category, not {b:g}")
+        raise NotImplementedError(f"plain_law has no law for the kernel {type(in_y).__name__}")
     atoms, kind = np.array(in_y.values), data.variables[-1].kind
     masses = np.exp(in_y.log_density(atoms, np.unique(data.y)[:, None], b))
     bounds = (atoms[0], atoms[-1])

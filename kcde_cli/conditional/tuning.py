@@ -14,9 +14,9 @@ from kcde_cli.conditional.sums.choice import Effort
 from kcde_cli.data.leave_out import LeaveOut
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
-from kcde_cli.kernels.base import Kernel
+from kcde_cli.kernels.base import TunableKernel
 from kcde_cli.kernels.continuous import ConditionalKernel
-from kcde_cli.kernels.response import OnValues, kernel_for
+from kcde_cli.kernels.response import kernel_for
 from kcde_cli.numerics import search
 from kcde_cli.numerics.search import Landscape, Plane, Problem
 from kcde_cli.selection import CriterionGrid
@@ -26,14 +26,16 @@ from kcde_cli.selection import CriterionGrid
 _FEW_ROWS, _PILOT_ROWS = 256, 100
 _MOST_SCANNED = 100_000  # rows; so many show the right valley, and all rows then refine it
 _STEPS = np.array([0.55, 0.4])  # of the scan, in log a and log b
-# Few rows give narrow valleys, and a kernel's edge narrower ones. By (under 60 rows, has an edge):
+# Few rows give narrow valleys, and a kernel's edge narrower ones. By (very few rows, has an edge):
+_VERY_FEW_ROWS = 60
 _FINER_STEP = {(False, False): 0.45, (True, False): 0.35, (False, True): 0.13, (True, True): 0.075}
 _WINDING_STEPS = np.array([0.35, 0.2])
 _FIRST_HALF = 1.5  # steps on each side of the pilot's bandwidths
 # The scan crosses ridges of this height, plus 1/√n for noise. They lie mostly along a, where each
 # pattern in the data has a valley of its own.
 _RIDGE, _MARGINS = 0.005, np.array([0.8, 0.1])
-# A likelihood that is summed by pairs costs by the sides of a grid, so its zoom takes more nodes.
+# Up to _CHEAP_ROWS, a likelihood on A × B bandwidths takes time in proportion to A + B, and not to
+# A × B. So its zoom can afford more nodes.
 _ZOOM_NODES, _MORE_NODES, _CHEAP_ROWS = 9, 15, 3000
 _SMOOTH_ROWS = 1200  # on more, the kinks of LSCV are too slight to matter
 _SHOWN, _SHOWN_STEP = 1.1, 1.1 / 7  # the surface runs from a third of each bandwidth to three times
@@ -45,7 +47,7 @@ class Tuning:
 
     name: Name
     points: LeaveOut
-    kernels: tuple[Kernel, ...]
+    kernels: tuple[TunableKernel, ...]
     common: bool = False
     roughly: bool = False  # only a starting point is wanted of the scan
     atoms: AtomCriterion | None = None
@@ -57,22 +59,21 @@ class Tuning:
         """For a whole sample. Any atoms of y have a say in the bandwidth of x alone."""
         in_y = kernel_for(data.y, data.variables[-1], kernel)
         kernels = (*[kernel] * data.given.shape[1], in_y)
-        if isinstance(in_y, OnValues):  # ties are then the data, and no fault of it
-            if common:
-                raise InputError("a = b has no meaning for a count or a category")
+        if common and in_y.width_power != 1:
+            raise InputError(
+                "a = b has no meaning where b is no width, as for a count or a category"
+            )
+        if data.variables[-1].discrete:  # ties are then the data, and no fault of it
             return Tuning(
                 name, LeaveOut.one_by_one(data.values, data.weights), kernels, False, roughly
             )
         rest, atom_of = apart_from_atoms(data)
-        # Centred and turned to skew right, so that a column's origin and sign change nothing.
-        centred = rest.values - np.median(rest.values, axis=0)
-        turned = centred * np.where(centred.mean(axis=0) < 0, -1, 1)
-        points = LeaveOut.with_ties(turned if in_y is kernel else rest.values, rest.weights)
+        points = (_centred(rest) if in_y is kernel else rest).leave_out
         atoms = None if rest is data else AtomCriterion(name, data, atom_of, kernel)
         return Tuning(name, points, kernels, common, roughly, atoms)
 
     @property
-    def kernel(self) -> Kernel:
+    def kernel(self) -> TunableKernel:
         return self.kernels[0]
 
     @cached_property
@@ -106,7 +107,7 @@ class Tuning:
             )
         if rows <= _FEW_ROWS:
             if not self.roughly:
-                steps = np.full(len(on), _FINER_STEP[rows < 60, self.kernel.has_edge])
+                steps = np.full(len(on), _FINER_STEP[rows < _VERY_FEW_ROWS, self.kernel.has_edge])
             if self.name == "likelihood" and not self.roughly:  # its valley is narrow, and winds
                 steps = np.minimum(steps, _WINDING_STEPS[: len(on)])
             return search.scan(problem, self.ranges.everywhere(on, steps), steps, 0 * steps)
@@ -163,3 +164,9 @@ class Tuning:
         return replace(self, points=fewer, roughly=True, atoms=None), log_shrinkage(
             size, total, len(self.kernels)
         )
+
+
+def _centred(data: Sample) -> Sample:
+    """Centred and turned to skew right, so that a column's origin and sign change nothing."""
+    centred = data.values - np.median(data.values, axis=0)
+    return replace(data, values=centred * np.where(centred.mean(axis=0) < 0, -1, 1))

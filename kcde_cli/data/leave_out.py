@@ -26,9 +26,8 @@ class LeaveOut:
 
     Attributes:
         values: m × d, the last column being y.
-        count: the total weight of each row's copies.
+        count: the total weight of each row's copies, and so of its loss in a criterion.
         own: the part of `count` that stays in the row's own estimate, as rounding explains it.
-        stake: the weight of the row's own loss in a criterion.
         level: the rank of its y among the distinct values of y.
         steps: each column's resolution; 0 for a column with no ties.
         tie_weight: the share that a row has in the estimate of one with the same y and another x.
@@ -37,7 +36,6 @@ class LeaveOut:
     values: Floats
     count: Floats
     own: Floats
-    stake: Floats
     level: Ints
     steps: tuple[float, ...]
     tie_weight: float = 1.0
@@ -46,7 +44,7 @@ class LeaveOut:
     def one_by_one(values: Floats, weights: Floats) -> "LeaveOut":
         """Leave out one of the sorted rows at a time, whatever the ties."""
         rows, columns = values.shape
-        return LeaveOut(values, weights, np.zeros(rows), weights, np.arange(rows), (0.0,) * columns)
+        return LeaveOut(values, weights, np.zeros(rows), np.arange(rows), (0.0,) * columns)
 
     @staticmethod
     def with_ties(values: Floats, weights: Floats) -> "LeaveOut":
@@ -56,18 +54,24 @@ class LeaveOut:
         pairs that the same rows make with the rows at the next y above or below.
         """
         distinct, ranks, steps = zip(*map(distinct_values, values.T), strict=True)
-        x_rank = ranks[0]
+        x_rank = ranks[0]  # among the distinct combinations of the x columns
         for rank in ranks[1:-1]:
             x_rank = np.unique(x_rank * len(values) + rank, return_inverse=True)[1]
-        stride = len(distinct[-1]) + 1  # so that key ± 1 is the same x and the next y, or no row
-        keys, example, place, copies = np.unique(x_rank * stride + ranks[-1], True, True, True)
+        # One whole number for each distinct row, such that key ± 1 is the same x and the next y.
+        # The spare level keeps the last y of one x from being next to the first y of another.
+        stride = len(distinct[-1]) + 1
+        keys, example, place, copies = np.unique(
+            x_rank * stride + ranks[-1], return_index=True, return_inverse=True, return_counts=True
+        )
         level = keys % stride
 
+        # For each distinct row, count the rows at the next y above or below, and at its own y.
         adjacent = np.diff(keys) == 1
         next_at_same_x = np.append(adjacent * copies[1:], 0) + np.append(0, adjacent * copies[:-1])
-        at_level = np.pad(np.bincount(level, copies), 1)
-        tied = at_level[level + 1] - copies
-        next_at_other_x = (at_level[level] + at_level[level + 2] - next_at_same_x) * (tied > 0)
+        at_level = np.pad(np.bincount(level, copies), 1)  # no rows lie beyond either end
+        below, same, above = at_level[level], at_level[level + 1], at_level[level + 2]
+        tied = same - copies
+        next_at_other_x = (below + above - next_at_same_x) * (tied > 0)
         tie_weight = _share(copies @ next_at_other_x / 2, copies @ tied)
         # In place of its copies, a row keeps the mean number of rows just above and below it.
         explained = next_at_same_x / 2
@@ -77,7 +81,7 @@ class LeaveOut:
             [column[rank[example]] for column, rank in zip(distinct, ranks, strict=True)]
         )
         count = np.bincount(place, weights).astype(float)
-        return LeaveOut(rows.T, count, explained * count / copies, count, level, steps, tie_weight)
+        return LeaveOut(rows.T, count, explained * count / copies, level, steps, tie_weight)
 
     def __len__(self) -> int:
         return len(self.values)

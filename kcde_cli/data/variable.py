@@ -33,6 +33,11 @@ class Variable:
         """What a message calls the column."""
         return self.name if self.name in ("x", "y") else f"column {self.name!r}"
 
+    @property
+    def discrete(self) -> bool:
+        """Whether the column is stated to be a count or a category."""
+        return self.kind in ("count", "category")
+
     def encode(self, values: Any) -> Floats:
         """The values as floats, with NaN for one that is missing or that the column cannot hold."""
         if self.kind in ("number", "continuous"):

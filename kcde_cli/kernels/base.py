@@ -8,6 +8,10 @@ import numpy as np
 from kcde_cli.arrays import Floats
 from kcde_cli.parts import Part
 
+_UNDER_GAP = 0.02  # of the median gap between values: a narrower kernel changes nothing more
+_MOST_KERNELS = 40_000  # side by side across the data; narrower ones would only cost memory
+_FLAT = 100  # times the range of the values: a kernel this wide weighs them all alike
+
 
 class Kernel(Part):
     """Spreads each observed value of one column over its neighbours, as far as a bandwidth says."""
@@ -29,3 +33,34 @@ class Kernel(Part):
 
     def verify(self) -> None:
         """Raise InputError if the kernel cannot be used."""
+
+
+class TunableKernel(Kernel):
+    """A kernel of the conditional estimator. It tells the selectors what its bandwidth means."""
+
+    # The bandwidth is in proportion to this power of the kernel's standard deviation.
+    width_power: ClassVar[int] = 1
+
+    @abstractmethod
+    def search_range(self, observed: Floats, floor: float) -> Floats:
+        """The lowest, the lowest likely, the highest likely and the highest bandwidth.
+
+        `floor` is the least standard deviation that the column's resolution allows.
+        """
+
+    def lattice_mass(self, step: float, h: Floats) -> Floats:
+        """δ Σₖ K_h(kδ) at each h, for values rounded to steps of δ. By default it is taken as 1.
+
+        Rounded values meet a narrow kernel only at its peak, which would flatter it. A criterion
+        divides by this mass to undo that.
+        """
+        return np.ones(len(h))
+
+
+def sd_range(observed: Floats, floor: float) -> Floats:
+    """The four ends of `search_range` for a continuous column, as standard deviations."""
+    distinct = np.unique(observed)
+    gap = float(np.median(np.diff(distinct)))
+    spread = float(np.ptp(np.quantile(distinct, [0.05, 0.95])))
+    lowest = max(floor, gap * max(_UNDER_GAP, len(distinct) / _MOST_KERNELS))
+    return np.array([lowest, gap / 2, spread, _FLAT * float(np.ptp(distinct))])

@@ -9,12 +9,13 @@ import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.errors import InputError
-from kcde_cli.kernels.base import Kernel
+from kcde_cli.kernels.base import TunableKernel, sd_range
 
 _KNOTS = 2**14  # linear interpolation on this many steps is right to about 1e-8
+_FINE_LATTICE = 2000  # with more steps of a rounded column under the kernel, its mass on them is 1
 
 
-class ConditionalKernel(Kernel):
+class ConditionalKernel(TunableKernel):
     """A symmetric density K on [−radius, radius], for a continuous column.
 
     A kernel of your own sets `name` and `radius`, and defines `pdf`. All else is derived from
@@ -41,6 +42,16 @@ class ConditionalKernel(Kernel):
 
     def reach_from(self, h: float, nearest: Floats) -> Floats:
         return np.full(len(nearest), self.radius * h)
+
+    def search_range(self, observed: Floats, floor: float) -> Floats:
+        return sd_range(observed, floor) / self.sd
+
+    def lattice_mass(self, step: float, h: Floats) -> Floats:
+        mass = np.ones(len(h))
+        for i in np.flatnonzero(h * self.radius < _FINE_LATTICE * step):
+            steps = step * np.arange(1, self.radius * h[i] / step + 1)
+            mass[i] = step / h[i] * (self.peak + 2 * self.at_square(steps**2, h[i]).sum())
+        return mass
 
     def at_square(self, d2: Floats, h: float | Floats) -> Floats:
         """K(d/h) from the squared distances d², which many bandwidths share. Broadcasts."""

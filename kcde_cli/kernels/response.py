@@ -7,15 +7,18 @@ import numpy as np
 from kcde_cli.arrays import Floats
 from kcde_cli.data.variable import Variable
 from kcde_cli.errors import InputError
-from kcde_cli.kernels.base import Kernel
+from kcde_cli.kernels.base import TunableKernel
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.kernels.discrete import Binomial, DirDU, DiscreteKernel
 
 MOST_VALUES = 3000  # of a discrete y, as a table holds the kernel between every two
 _NODES_A_SD = 3  # of the quadrature over a continuous y
+_FEWEST_NODES = 12  # of it, for a kernel that is wide beside the space between the bounds
+_REACH_SDS = 6  # where it ends: the Gaussian kernel has 2e-9 of its mass farther out
+_SHARES = np.array([1e-4, 1e-2, 0.999, 0.999])  # a discrete `search_range`, over the greatest h
 
 
-class ResponseKernel(Kernel):
+class ResponseKernel(TunableKernel):
     """A kernel in y whose shape changes with the observed value."""
 
     @abstractmethod
@@ -30,7 +33,7 @@ class Reflected(ResponseKernel):
     low: float
     high: float
 
-    model_config = Kernel.model_config | {"allow_inf_nan": True}
+    model_config = TunableKernel.model_config | {"allow_inf_nan": True}
 
     def images(self, observed: Floats) -> list[Floats]:
         """The values, and their mirror images in each bound."""
@@ -53,17 +56,23 @@ class Reflected(ResponseKernel):
             return np.asarray(np.log(total / (h * self.mass(observed, h))))
 
     def quadrature(self, observed: Floats, h: float) -> tuple[Floats, Floats]:
-        reach, step = min(self.base.radius, 6 * self.base.sd) * h, h * self.base.sd / _NODES_A_SD
+        reach = min(self.base.radius, _REACH_SDS * self.base.sd) * h
         low, high = max(self.low, observed.min() - reach), min(self.high, observed.max() + reach)
-        step = (high - low) / max(np.ceil((high - low) / step), 4 * _NODES_A_SD)
+        widest_step = h * self.base.sd / _NODES_A_SD
+        step = (high - low) / max(np.ceil((high - low) / widest_step), _FEWEST_NODES)
         # Midpoints, and only of the steps that some value reaches.
-        spread = np.arange(
-            -np.ceil(min(reach, high - low) / step), min(reach, high - low) / step + 2
-        )
+        steps_reached = min(reach, high - low) / step
+        spread = np.arange(-np.ceil(steps_reached), steps_reached + 2)
         places = np.unique(np.unique((observed - low) // step)[:, None] + spread)
         nodes = low + step * (places + 0.5)
         nodes = nodes[(nodes > low) & (nodes < high)]
         return nodes, np.full(len(nodes), step)
+
+    def search_range(self, observed: Floats, floor: float) -> Floats:
+        return self.base.search_range(observed, floor)
+
+    def lattice_mass(self, step: float, h: Floats) -> Floats:
+        return self.base.lattice_mass(step, h)
 
     def means(self, observed: Floats, h: float) -> Floats:
         """The mean of each value's kernel."""
@@ -80,6 +89,8 @@ class OnValues(ResponseKernel):
     base: DiscreteKernel
     values: tuple[float, ...]  # sorted
 
+    width_power = 2  # h is the mass that moves to other values, and so acts as a variance
+
     def log_density(self, targets: Floats, observed: Floats, h: Floats | float) -> Floats:
         codes = self._codes(np.array(self.values)).reshape(
             -1, *[1] * np.broadcast(observed, h).ndim
@@ -91,14 +102,17 @@ class OnValues(ResponseKernel):
     def quadrature(self, observed: Floats, h: float) -> tuple[Floats, Floats]:
         return np.array(self.values), np.ones(len(self.values))
 
+    def search_range(self, observed: Floats, floor: float) -> Floats:
+        return np.asarray(_SHARES * self.base.bounds()[1])
+
     def _codes(self, values: Floats) -> Floats:
         return values if self.base.ordered else np.searchsorted(self.values, values).astype(float)
 
 
-def kernel_for(y: Floats, variable: Variable, kernel: ConditionalKernel) -> Kernel:
+def kernel_for(y: Floats, variable: Variable, kernel: ConditionalKernel) -> TunableKernel:
     """The kernel in y that the variable's stated kind and bounds ask for, or else `kernel`."""
     low, high = variable.bounds or (-np.inf, np.inf)
-    if variable.kind not in ("count", "category"):
+    if not variable.discrete:
         return (
             Reflected(base=kernel, low=low, high=high) if np.isfinite([low, high]).any() else kernel
         )

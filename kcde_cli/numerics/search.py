@@ -29,6 +29,8 @@ _MOST_ROUNDS = 60  # a safeguard: searches end long before
 _POLISH_NODES, _POLISH_HALF = 6, 0.25  # so many nodes on ± this give a smooth loss to about 1e-6
 _CENTRAL = 0.75  # of that half: a minimum farther out is taken again from a window around it
 _WIDEST_HALF = 1.2  # of a window that moves over flat ground
+_AT_EDGE = 0.99  # of a window's half: a minimum so far out lies beyond it, so the window widens
+_ROUNDING = 1e-9  # a smaller relative change in the loss is rounding error
 _ZOOM_HALF = 1.5  # a finer grid spans this many steps of the last on each side
 _SKETCH_STEP = 0.2  # a grid that refines steps above this can do with the sketch of the loss
 _FINEST_STEP = 2e-4  # of a zoom beside a jump, where the rise never shrinks
@@ -219,10 +221,11 @@ def _polish(problem: Problem, point: Floats) -> tuple[Floats, float]:
         moved, point = np.abs(found - point) / halves, found
         if (halves == _POLISH_HALF).all():
             # On flat ground, rounding errors alone would keep the window moving.
-            if moved.max() < _CENTRAL or value > previous or np.isclose(value, previous, 1e-9, 0):
+            stalled = value > previous or np.isclose(value, previous, rtol=_ROUNDING, atol=0)
+            if moved.max() < _CENTRAL or stalled:
                 break
             previous = value
-        halves = np.where(moved > 0.99, np.minimum(2 * halves, _WIDEST_HALF), _POLISH_HALF)
+        halves = np.where(moved > _AT_EDGE, np.minimum(2 * halves, _WIDEST_HALF), _POLISH_HALF)
     return point, float(value)
 
 

@@ -6,6 +6,9 @@ from scipy import stats
 from scipy.optimize import minimize
 
 import kcde_cli as kcde
+from kcde_cli.conditional import plain, tuning
+from kcde_cli.kernels.base import sd_range
+from kcde_cli.kernels.response import ResponseKernel
 from tests.conditional import literal
 from tests.discrete.literal import binomial
 
@@ -96,6 +99,91 @@ def test_many_rows_get_bandwidths_from_some_of_them_and_a_note():
     fit = kcde.fit_conditional(x, rng.exponential(1 + x), selector="mlcv", bounds=(0, None))
     assert "chosen on 2,000 of the rows" in fit.notes[0]
     assert fit.pdf(1, 0.5) == pytest.approx(stats.expon.pdf(1, scale=1.5), rel=0.1)
+
+
+@pytest.mark.parametrize("selector", ["bayes", "mh"])
+@pytest.mark.parametrize(
+    ("options", "rates"),
+    [({"bounds": (0, None)}, [1 / 6, 1 / 6]), ({"y_type": "count"}, [1 / 5, 2 / 5])],
+)
+def test_a_posterior_is_scaled_with_its_bandwidths(monkeypatch, selector, options, rates):
+    monkeypatch.setattr("kcde_cli.conditional.selectors.base._MOST_ROWS", 100)
+    rng = np.random.default_rng(1)
+    x = np.sort(rng.random(991))
+    y = (rng.poisson if "y_type" in options else rng.exponential)(1 + 4 * x)
+    whole, part = (
+        kcde.fit_conditional(x[::step], y[::step], selector=selector, **options).selection
+        for step in (1, 10)
+    )
+    factors = (100 / 991) ** np.array(rates)
+    assert whole.bandwidth == pytest.approx(factors * part.bandwidth)
+    assert whole.posterior.mean == pytest.approx(whole.bandwidth)
+    assert whole.posterior.sd == pytest.approx(factors * part.posterior.sd)
+    assert pytest.approx(factors * part.posterior.interval.T) == whole.posterior.interval.T
+    if chain := whole.chain:
+        assert chain.draws[:, chain.burn_in :].mean(axis=(0, 1)) == pytest.approx(whole.bandwidth)
+        assert chain.mcse == pytest.approx(factors * part.chain.mcse)
+
+
+def test_the_criteria_of_labels_use_the_kernel_of_a_category():
+    labels = np.array(["low", "mid", "high"])[KINDS["category"][0]]
+    lscv, mlcv = (criterion(name, "category", 0.1, 0.3) for name in ("lscv", "mlcv"))
+    assert kcde.lscv_criterion(X, labels, (0.1, 0.3)) == pytest.approx(lscv)
+    assert kcde.log_likelihood(X, labels, (0.1, 0.3)) == pytest.approx(-len(X) * mlcv)
+    with pytest.raises(kcde.InputError, match="b must be under 1"):
+        kcde.lscv_criterion(X, labels, (1, 1))
+
+
+class Gamma(ResponseKernel):
+    """A new kernel in y, written as docs/architecture.md says."""
+
+    width_power = 2
+
+    def log_density(self, targets, observed, h):
+        return stats.gamma.logpdf(targets, observed / h + 1, scale=h)
+
+    def quadrature(self, observed, h):
+        return np.arange(0.025, 25, 0.05), np.full(500, 0.05)
+
+    def search_range(self, observed, floor):
+        return sd_range(observed, floor) ** 2 / observed.mean()
+
+
+def test_a_new_kernel_in_y_is_tuned_and_never_swapped_for_another(monkeypatch):
+    y, kernel = np.random.default_rng(3).gamma(1 + 4 * X), Gamma()
+    given = kcde.fit_conditional(X, y, bandwidth=(1, 1))
+    for module in (tuning, plain):
+        monkeypatch.setattr(module, "kernel_for", lambda *_: kernel)
+
+    def density(t, y, b):
+        return stats.gamma.pdf(t, y / b + 1, scale=b)
+
+    monkeypatch.setitem(KINDS, "gamma", (y, {}, density, (np.arange(0.01, 30, 0.02), 0.02)))
+    ours = kcde.LSCV().select(given.data, given.kernel, None).bandwidth
+    bounds = [(0.02, 2), (0.02, 2)]
+    rival = minimize(lambda h: criterion("lscv", "gamma", *h), [0.15, 0.2], bounds=bounds)
+    assert criterion("lscv", "gamma", *ours) <= rival.fun + 1e-4
+    with pytest.raises(NotImplementedError, match="no law for the kernel Gamma"):
+        kcde.fit_conditional(X, y, bandwidth=ours)
+
+
+@pytest.mark.parametrize(("censored", "seen"), [(0.05, 500), (0.15, 500), (0.4, 300)])
+def test_a_plug_in_gets_all_rows_but_those_of_a_large_atom(censored, seen):
+    class Size(kcde.ConditionalSelector):
+        name = "size"
+
+        def select(self, data, kernel, rng):
+            return kcde.Selection(data.n, len(data.y))
+
+    x, y = np.random.default_rng(1).normal(size=(2, 500))
+    y = np.maximum(y, np.sort(y)[round(500 * censored) - 1])
+    assert kcde.fit_conditional(x, y, selector=Size()).bandwidth == (seen, seen)
+
+
+def test_a_rule_is_not_swayed_by_a_small_atom():
+    y = np.where(np.arange(120) < 12, -999, KINDS["bounded"][0])
+    whole, rest = (kcde.fit_conditional(X[k:], y[k:], selector="rule-normal") for k in (0, 12))
+    assert whole.bandwidth == pytest.approx(rest.bandwidth)
 
 
 @pytest.mark.parametrize("selector", ["lscv", "mlcv", "bayes", "mh"])

@@ -8,8 +8,8 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from kcde_cli.arrays import evenly
-from kcde_cli.conditional.atoms import apart_from_atoms, atom_notes
+from kcde_cli.arrays import Floats, evenly
+from kcde_cli.conditional.atoms import apart_from_large_atoms, atom_notes
 from kcde_cli.conditional.law import Law
 from kcde_cli.conditional.plain import plain_law
 from kcde_cli.conditional.ranges import log_shrinkage
@@ -17,7 +17,7 @@ from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.kernels.response import kernel_for
-from kcde_cli.selection import Fitted, Selection, Selector
+from kcde_cli.selection import Fitted, Posterior, Selection, Selector
 
 _MOST_ROWS = 2000  # that choose the bandwidths of a bounded or discrete y, which is summed by pairs
 Common = Annotated[bool, Field(description="one bandwidth for both directions, a = b")]
@@ -38,8 +38,11 @@ class ConditionalSelector(Selector):
         (0.5, 2.0)
     """
 
-    # Whether `select` wants all the rows. If not, it is spared those at an atom of y.
-    weighs_atoms: ClassVar[bool] = False
+    # Whether `select` deals with the atoms of y itself. If not, it is spared the large ones.
+    handles_atoms: ClassVar[bool] = False
+    # Whether `select` sums a criterion over pairs of rows. For a bounded or discrete y that takes
+    # time in proportion to n², so it is then given some of the rows, and its choice is rescaled.
+    sums_pairs: ClassVar[bool] = False
 
     @abstractmethod
     def select(
@@ -48,7 +51,8 @@ class ConditionalSelector(Selector):
         """Choose the bandwidths.
 
         Args:
-            data: the sample, sorted by x, with its `x`, `y` and `n`.
+            data: the sample, sorted by x, with its `x`, `y` and `n`. If a quarter of the rows or
+                more are at one atom of y, those are left out.
             kernel: the kernel K, with its `sd` and `roughness`.
             rng: the only source of random numbers that keeps a study repeatable.
         """
@@ -56,32 +60,40 @@ class ConditionalSelector(Selector):
     def fit(
         self, data: Sample, kernels: Sequence[ConditionalKernel], rng: np.random.Generator
     ) -> Fitted[Law]:
-        kernel, rows = kernels[0], data if self.weighs_atoms else apart_from_atoms(data)[0]
-        by_pairs = (
-            self.weighs_atoms and kernel_for(data.y, data.variables[-1], kernel) is not kernel
-        )
-        if by_pairs and len(rows.y) > _MOST_ROWS:
+        kernel = kernels[0]
+        in_y = kernel_for(data.y, data.variables[-1], kernel)
+        rows = data if self.handles_atoms else apart_from_large_atoms(data)
+        thinned = self.sums_pairs and in_y is not kernel and len(rows.y) > _MOST_ROWS
+        if thinned:
             rows = rows.subset(evenly(len(rows.y), _MOST_ROWS))
         selection = self.select(rows, kernel, rng)
         if not isinstance(selection, Selection) or len(selection.bandwidth) != len(kernels):
             raise InputError(f"a selector must return Selection(a, b), not {selection!r}")
-        if by_pairs and len(data.y) > _MOST_ROWS:
-            selection = _carried(selection, data)
+        if thinned:
+            smoothed = len(kernels) - data.variables[-1].discrete  # the columns that set the rate
+            shrink = np.exp(log_shrinkage(_MOST_ROWS, len(data.y), smoothed))
+            powers = np.array([k.width_power for k in (*kernels[:-1], in_y)])
+            selection = _rescaled(selection, shrink**powers)
         selection = replace(selection, notes=(*atom_notes(data), *selection.notes))
         return Fitted(plain_law(data, kernel, selection.bandwidth), selection)
 
 
-def _carried(selection: Selection, data: Sample) -> Selection:
-    """From `_MOST_ROWS` of the rows to all. A discrete kernel's h acts as the square of a width."""
-    discrete = data.variables[-1].kind in ("count", "category")
-    shrink = np.exp(log_shrinkage(_MOST_ROWS, len(data.y), len(data.variables) - discrete))
-    *a, b = selection.bandwidth
+def _rescaled(selection: Selection, factors: Floats) -> Selection:
+    """Each bandwidth times its factor, and its posterior and its draws likewise."""
+    scaled = Selection.conditional(factors * selection.bandwidth, selection.method)
+    posterior, chain = selection.posterior, selection.chain
+    if posterior:
+        posterior = Posterior(
+            factors * posterior.mean, factors * posterior.sd, factors[:, None] * posterior.interval
+        )
+    if chain:
+        chain = replace(chain, draws=factors * chain.draws, mcse=factors * chain.mcse)
     note = (
         f"with this kernel in y, the bandwidths were chosen on {_MOST_ROWS:,} of the rows, and "
-        "then scaled to all of them; any criterion or posterior is that of those rows"
+        "then scaled to all of them, as was any posterior; the criterion is that of those rows"
     )
-    bandwidth = Selection.conditional(np.array([*a, b * shrink**discrete]) * shrink, "")
-    return replace(selection, a=bandwidth.a, b=bandwidth.b, notes=(*selection.notes, note))
+    notes = (*selection.notes, note)
+    return replace(selection, a=scaled.a, b=scaled.b, posterior=posterior, chain=chain, notes=notes)
 
 
 class Given(ConditionalSelector):

@@ -10,12 +10,11 @@ from pydantic import Field, model_validator
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.atoms import apart_from_atoms
 from kcde_cli.conditional.outliers import outlier_notes
-from kcde_cli.conditional.priors import GammaPrior
+from kcde_cli.conditional.priors import GammaPrior, Prior
 from kcde_cli.conditional.selectors.base import Common, ConditionalSelector
 from kcde_cli.conditional.tuning import Tuning
 from kcde_cli.data.sample import Sample
 from kcde_cli.kernels.continuous import ConditionalKernel
-from kcde_cli.kernels.response import OnValues
 from kcde_cli.numerics.search import Limits
 from kcde_cli.numerics.tabulation import DensityTable, tabulate
 from kcde_cli.selection import Posterior, Selection
@@ -32,7 +31,8 @@ _MANY_ROWS, _FEWER_NODES = 3000, 24  # nodes are dear on more rows
 class BayesianSelector(ConditionalSelector):
     """What `bayes` and `mh` share: the prior's options, and a table of the posterior."""
 
-    weighs_atoms = True
+    handles_atoms = True
+    sums_pairs = True
     common: Common = False
     prior_shape: Positive | tuple[Positive, Positive] = Field(
         default=1.0, description="α of the Gamma prior: one number, or a's and b's"
@@ -47,10 +47,10 @@ class BayesianSelector(ConditionalSelector):
             raise ValueError("with a = b, prior_shape and prior_scale take one number each")
         return self
 
-    def prior(self, data: Sample) -> GammaPrior:
+    def prior(self, data: Sample) -> Prior:
         """The prior that the options ask for, in the units of this sample."""
         sds = apart_from_atoms(data)[0].values.std(axis=0, ddof=1)
-        if data.variables[-1].kind in ("count", "category"):
+        if data.variables[-1].discrete:
             sds[-1] = 1  # the greatest bandwidth of a discrete kernel
         usual = np.exp(np.log(sds).mean(keepdims=True)) if self.common else sds
         scales = np.broadcast_to(self.prior_scale or usual, len(usual))
@@ -70,7 +70,7 @@ class BayesianSelector(ConditionalSelector):
         has_floor = (tuning.points.floors[-d:] > 0) | (n > _FEW_ROWS)
         low = np.where(has_floor, bounds.low, bounds.low - _FURTHER_DOWN)
         high = np.maximum(bounds.high, prior.log_limit)
-        if isinstance(tuning.kernels[-1], OnValues):
+        if data.variables[-1].discrete:  # its kernel is not defined beyond
             high[-1] = bounds.high[-1]
         bounds = Limits(low, high)
         scanned = tuning.landscape

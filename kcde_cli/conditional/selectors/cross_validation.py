@@ -17,7 +17,8 @@ from kcde_cli.selection import Selection
 class _CrossValidation(ConditionalSelector):
     criterion: ClassVar[Name]
     method: ClassVar[str]
-    weighs_atoms = True
+    handles_atoms = True
+    sums_pairs = True
     common: Common = False
 
     def select(

@@ -16,6 +16,7 @@ from kcde_cli.selection import Chain, Posterior, Selection
 
 _MOST_RHAT, _LEAST_ESS = 1.05, 100
 _MOST_ERRORS = 5  # Monte Carlo standard errors between the chains' mean and the table's
+_FLATTENING = 1 / 4  # a normal density to this power has twice the standard deviation
 _ACCEPTANCE = {1: 0.44, 2: 0.35}  # the best rates for a random walk in one and two dimensions
 
 
@@ -91,7 +92,7 @@ class MH(BayesianSelector):
 
 def _scattered(table: DensityTable, count: int, rng: np.random.Generator) -> Floats:
     """Starts about twice as spread out as the posterior, and inside its support."""
-    weights = table.density**0.25
+    weights = table.density**_FLATTENING
     for axis in range(weights.ndim):
         weights.swapaxes(0, axis)[[0, -1]] = 0
     places = rng.choice(weights.size, count, p=weights.ravel() / weights.sum())

@@ -7,14 +7,17 @@ from pydantic import Field
 
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.asymptotics import Amise, normal_reference, uniform_reference
+from kcde_cli.conditional.atoms import apart_from_atoms
 from kcde_cli.conditional.selectors.base import Common, ConditionalSelector
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.kernels.response import kernel_for
 from kcde_cli.selection import Selection
 
 
 class _Rule(ConditionalSelector):
+    handles_atoms = True
     common: Common = False
 
     @abstractmethod
@@ -24,10 +27,12 @@ class _Rule(ConditionalSelector):
     def select(
         self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
     ) -> Selection:
-        if data.variables[-1].kind in ("count", "category"):
+        # A rule gives b as a width.
+        if kernel_for(data.y, data.variables[-1], kernel).width_power != 1:
             raise InputError(
                 "a reference rule is for a continuous y; use auto, lscv, mlcv or bayes"
             )
+        data = apart_from_atoms(data)[0]
         # In units of their spread, so that high powers neither overflow nor vanish.
         units = np.array([data.y.std() if self.common else data.x.std(), data.y.std()])
         x, y = (data.x - data.x.mean()) / units[0], (data.y - data.y.mean()) / units[1]

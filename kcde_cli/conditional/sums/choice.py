@@ -44,8 +44,11 @@ _COMPACT = (
 FEW_ROWS = 256  # up to here, pairs are quicker at any bandwidth
 _FEW_IN_REACH = 64  # of each row: boxes would then be nearly empty
 _EXACT_ROWS = {"lscv": 1200, "likelihood": 3000}  # up to here, a search does not blur an edge
-# A likelihood by pairs costs by the sides of a grid of bandwidths, and by boxes by its area.
-_ROWS_PER_NODE, _GRID_ROWS = 200, 1200
+# On a grid of A × B bandwidths, a likelihood by pairs takes time in proportion to A + B + _SET_UP,
+# and by the transform to A × B. Up to _GRID_ROWS rows, that can decide which is quicker.
+_SET_UP = 3  # the work that all bandwidths share, counted in bandwidths
+_ROWS_PER_NODE = 200  # rows in reach that cost as much by pairs as one node does by the transform
+_GRID_ROWS = 1200
 # Pairs of a point and a row. Boxes blur a compact kernel's edge, so they come later for those.
 _FEW_PAIRS, _FEW_COMPACT_PAIRS, _CROWDED = 10**6, 3 * 10**8, 2000
 _MOST_LATTICE_NODES = 1000
@@ -61,7 +64,7 @@ def for_criterion(
     if kernel.has_edge and (effort is Effort.EXACT or (not scan and len(x) <= _EXACT_ROWS[name])):
         return None
     if name == "likelihood" and len(x) <= _GRID_ROWS:
-        few = max(few, _ROWS_PER_NODE * len(a) * len(b) // (len(a) + len(b) + 3))
+        few = max(few, _ROWS_PER_NODE * len(a) * len(b) // (len(a) + len(b) + _SET_UP))
     if rows_in_reach(x, kernel.radius * a.max()) <= few:
         return None
     return (_COMPACT if kernel.has_edge else _GAUSSIAN)[0 if scan else 1]

@@ -29,7 +29,7 @@ class PairSums:
     """With wᵢⱼ the leave-one-out weights, each row of which sums to 1.
 
     The methods take A × p bandwidths for x and B for y, and give A × B sums over the rows i, each
-    times its stake. They leave out the factor 1/b.
+    times its count. They leave out the factor 1/b.
     """
 
     rows: Neighbours
@@ -56,7 +56,7 @@ class PairSums:
                 for i, j in np.argwhere(doubtful.any(axis=0)):
                     lost = np.flatnonzero(doubtful[:, i, j])
                     logs[lost, i, j] = self.rows.log_densities(rows.start + lost, a[i], b[j])
-            total += np.einsum("r,rab->ab", points.stake[rows], logs)
+            total += np.einsum("r,rab->ab", points.count[rows], logs)
         return total
 
     def squares_and_densities(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
@@ -68,7 +68,7 @@ class PairSums:
             by_y = np.argsort(points.y[near])
             # In full precision, as LSCV jumps where a row gains its first neighbour.
             weights = self._weights(rows, near.start + by_y, a, shares[:, by_y], single=False)
-            root = np.sqrt(points.stake[rows])[:, None, None]
+            root = np.sqrt(points.count[rows])[:, None, None]
             weights *= root / np.maximum(weights.sum(axis=2, keepdims=True), _TINY)
             if not kernel.has_edge:
                 weights[weights < 1e-30] = 0  # their products would be slow subnormal numbers

@@ -8,6 +8,7 @@ from kcde_cli.arrays import Floats
 from kcde_cli.conditional.sums.pairs import PairSums
 
 _BLOCK, _MOST_ROWS = 2**22, 256  # numbers and rows in a block
+_DECIMALS = 30  # of a kernel's value: products of smaller ones can be subnormal, which is slow
 
 
 class ResponseSums(PairSums):
@@ -15,24 +16,24 @@ class ResponseSums(PairSums):
 
     def log_densities(self, a: Floats, b: Floats) -> Floats:
         total = np.zeros((len(a), len(b)))
-        for stake, densities, _, _ in self._estimates(a, b):
+        for count, densities, _, _ in self._estimates(a, b):
             with np.errstate(divide="ignore"):
-                total += np.einsum("r,rab->ab", stake, np.log(densities * b))
+                total += np.einsum("r,rab->ab", count, np.log(densities * b))
         return total
 
     def squares_and_densities(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
         kernel, (squares, total) = self.rows.y_kernel, np.zeros((2, len(a), len(b)))
-        for stake, densities, values, weights in self._estimates(a, b):
-            total += np.einsum("r,rab->ab", stake, densities)
+        for count, densities, values, weights in self._estimates(a, b):
+            total += np.einsum("r,rab->ab", count, densities)
             for j, h in enumerate(b):
                 nodes, steps = kernel.quadrature(values, h)
-                kernels = np.exp(kernel.log_density(nodes, values[:, None], h)).round(30)
-                at_nodes = weights.reshape(-1, len(values)) @ kernels
-                squares[:, j] += stake @ (at_nodes**2 @ steps).reshape(-1, len(a))
+                kernels = np.exp(kernel.log_density(nodes, values[:, None], h))
+                at_nodes = weights.reshape(-1, len(values)) @ kernels.round(_DECIMALS)
+                squares[:, j] += count @ (at_nodes**2 @ steps).reshape(-1, len(a))
         return squares * b, total * b
 
     def _estimates(self, a: Floats, b: Floats) -> Iterator[tuple[Floats, Floats, Floats, Floats]]:
-        """For blocks of rows: their stakes and their own densities (rows × A × B), then the
+        """For blocks of rows: their counts and their own densities (rows × A × B), then the
         distinct y in reach, and the weight that each row gives those (rows × A × values)."""
         points, kernel = self.rows.points, self.rows.y_kernel
         for rows, near, shares in self._blocks(a, _BLOCK // max(len(a), len(b)), _MOST_ROWS):
@@ -43,4 +44,4 @@ class ResponseSums(PairSums):
             weights /= np.maximum(weights.sum(axis=2, keepdims=True), 1e-300)
             own, back = np.unique(points.y[rows], return_inverse=True)
             in_y = np.exp(kernel.log_density(own[:, None, None], values[:, None], b))
-            yield points.stake[rows], weights @ in_y[back], values, weights
+            yield points.count[rows], weights @ in_y[back], values, weights

@@ -158,7 +158,7 @@ class TransformSums:
 
     def log_densities(self, a: Floats, b: Floats) -> Floats:
         total = np.empty((len(a), len(b)))
-        stake, peak, weak = self.rows.points.stake, self.kernel.peak, self.accuracy.weak
+        count, peak, weak = self.rows.points.count, self.kernel.peak, self.accuracy.weak
         for a_run, b_run, layout in self._layouts(a, b):
             cells, in_y = layout.cells, layout.in_y
             sources = layout.reached.above_and_below(cells.sites, in_y.reach())
@@ -171,7 +171,7 @@ class TransformSums:
                 for j, matrices, own in zip(range(len(b))[b_run], y_matrices, itself, strict=True):
                     sums = cells.evaluate(move(moved, sources, matrices).swapaxes(1, 2))
                     logs = self._logs(sums - removed * own, weak * peak**2, np.append(a[i], b[j]))
-                    total[i, j] = stake @ (logs - log_weights) if logs.min() > -np.inf else -np.inf
+                    total[i, j] = count @ (logs - log_weights) if logs.min() > -np.inf else -np.inf
         return total
 
     def _logs(self, sums: Floats, least: float, h: Floats) -> Floats:
@@ -197,7 +197,7 @@ class TransformSums:
                 moved, removed, weights = layout.smoothed_in_x(a[i, 0])
                 strong = weights >= self.accuracy.weak * self.kernel.peak
                 inverse = strong / np.where(strong, weights, 1.0)
-                once, twice = self.rows.points.stake * inverse, self.rows.points.stake * inverse**2
+                once, twice = self.rows.points.count * inverse, self.rows.points.count * inverse**2
 
                 # With Sᵢ a row's full sum, its estimate is (Sᵢ − rᵢ K) / weight. The square of that
                 # has three terms, and each is a sum over pairs of cells.
@@ -225,10 +225,10 @@ class TransformSums:
                 continue
             weights = np.exp(pairs.log_weights - pairs.log_totals()[pairs.owner])
             targets, y = pairs.rows[pairs.owner], self.rows.points.y[pairs.sources]
-            stake, dy2 = self.rows.points.stake[targets], (self.rows.points.y[targets] - y) ** 2
-            densities += self.kernel.at_square(dy2, in_y.bandwidths[:, None]) @ (weights * stake)
+            count, dy2 = self.rows.points.count[targets], (self.rows.points.y[targets] - y) ** 2
+            densities += self.kernel.at_square(dy2, in_y.bandwidths[:, None]) @ (weights * count)
             cells = Cells(Axis.groups(pairs.owner), Axis.cut(y, in_y.width))
-            moments = cells.moments(weights * np.sqrt(stake))
+            moments = cells.moments(weights * np.sqrt(count))
             around = cells.sites.above_and_below(cells.sites, in_y.reach(convolved=True))
             square = square + correlate(moments, moments, around)
         return square, densities
