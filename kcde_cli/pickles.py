@@ -3,11 +3,21 @@
 The file's objects are read as inert records. The fit is then made again from what they hold.
 """
 
+import ast
+import bz2
 import datetime
+import gzip
+import io
+import lzma
+import math
 import pickle
 import re
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,69 +26,120 @@ import pandas as pd
 from kcde_cli.conditional import registry as conditional
 from kcde_cli.conditional.api import fit_conditional
 from kcde_cli.conditional.fit import ConditionalFit
+from kcde_cli.conditional.tuning import Tuning
+from kcde_cli.data.leave_out import LeaveOut
 from kcde_cli.discrete import registry as discrete
 from kcde_cli.discrete.api import fit_pmf
 from kcde_cli.discrete.fit import MassFit
 from kcde_cli.discrete.selectors.local_bayes import LocalBayes
 from kcde_cli.errors import InputError
+from kcde_cli.kernels.base import Kernel
 from kcde_cli.parts import Registry
-from kcde_cli.selection import Chain, Posterior
+from kcde_cli.selection import Chain, CriterionGrid, Posterior
 
 _REFITTED = "this fit was pickled by kcde 0.1.0, whose auto has changed, so it was fitted again"
+_JOBLIB_ARRAY = "NumpyArrayWrapper"
 _TIME_UNITS: dict[int, Any] = {7: "s", 8: "ms", 9: "us", 10: "ns"}  # by NumPy's numbers for them
+# By the first bytes of what they unpack. pandas and joblib write all four.
+_UNPACKERS: dict[bytes, Callable[[bytes], bytes]] = {
+    b"\x1f\x8b": gzip.decompress,
+    b"BZh": bz2.decompress,
+    b"\xfd7zXZ": lzma.decompress,
+    b"x": zlib.decompress,
+}
+_PERIOD_UNITS = {
+    name: getattr(pd.offsets, name)
+    for name in ("YearEnd", "QuarterEnd", "MonthEnd", "Week", "Day", "Hour", "Minute", "Second")
+}
 
 
-def load(path: str | Path) -> ConditionalFit | MassFit:
+def load(path: str | Path, kernel: Kernel | Sequence[Kernel] = ()) -> ConditionalFit | MassFit:
     """Open a conditional fit or a mass function that was pickled by kcde 0.1.0.
 
-    It keeps its rows, kernels and bandwidths. A fit by `auto` is made again from its rows, and a
-    note says so. No code from the file is run.
+    It keeps its rows, kernels and bandwidths, and the evidence for them. A fit by `auto` is made
+    again from its rows, and a note says so. No code from the file is run.
 
     Args:
-        path: the file.
+        path: a file from `pickle` or `joblib`. It may be packed by gzip, bzip2, xz or zlib.
+        kernel: a kernel of your own that the fit used, or a list of them. The file has only the
+            name of its class and its options, and those options are kept.
 
     Example:
         >>> kcde.load("no-such-file.pkl")
         Traceback (most recent call last):
         kcde_cli.errors.InputError: no-such-file.pkl cannot be read: No such file or directory
     """
+    own = list(kernel) if isinstance(kernel, list | tuple) else [kernel]
+    if not all(isinstance(one, Kernel) for one in own):
+        raise InputError(f"kernel must be an object of your own kernel's class, not {kernel!r}")
     try:
-        with Path(path).open("rb") as stream:
-            record = _Reader(stream).load()
-        return _mass(record.state) if record.kind == "MassFit" else _conditional(record.state)
+        content = Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
+    try:
+        for start, unpack in _UNPACKERS.items():
+            if content.startswith(start):
+                content = unpack(content)
+        record = _Reader(io.BytesIO(content)).load()
+        return (_mass if record.kind == "MassFit" else _conditional)(record.state, own)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except Exception:  # damaged bytes can fail in any way
-        raise InputError(f"{path} is damaged, or is not a fit pickled by kcde 0.1.0") from None
+        raise InputError(
+            f"{path} is damaged, or is not a fit pickled by kcde 0.1.0. If that version opens it, "
+            "save the fit there by itself with pickle.dump; a later fit opens with pickle.load"
+        ) from None
 
 
 class _Record:
     """Stands for any class or function that a pickle names. It keeps what it is given."""
 
+    module: str
     kind: str
+    stream: io.BytesIO
     arguments: tuple[Any, ...] = ()
     state: Any = None
 
     def __init__(self, *arguments: Any) -> None:
         self.arguments = arguments
         if self.kind == "_reconstructor":  # how the oldest protocols name a class
-            self.kind = arguments[0].kind
+            self.module, self.kind = arguments[0].module, arguments[0].kind
+
+    def __call__(self, *arguments: Any) -> "_Record":
+        """A record may stand for a method, such as the one that rebuilds a time zone."""
+        return type(self)(self, *arguments)
 
     def __setstate__(self, state: Any) -> None:
-        self.state = state
+        self.state = _joblib_array(state, self.stream) if self.kind == _JOBLIB_ARRAY else state
 
 
 class _Reader(pickle.Unpickler):
+    def __init__(self, stream: io.BytesIO) -> None:
+        # With no `peek` it cannot read ahead, into the arrays that joblib puts between its steps.
+        super().__init__(SimpleNamespace(read=stream.read, readline=stream.readline))
+        self._stream = stream
+
     def find_class(self, module: str, name: str) -> type[_Record]:
-        return type("Record", (_Record,), {"kind": name})
+        return type("Record", (_Record,), {"module": module, "kind": name, "stream": self._stream})
+
+
+def _joblib_array(header: dict[str, Any], stream: io.BytesIO) -> Any:
+    """Read the array that joblib wrote after this header."""
+    dtype, shape = _dtype(header["dtype"]), header["shape"]
+    if dtype.hasobject:
+        return _Reader(stream).load()
+    if header.get("numpy_array_alignment_bytes"):
+        stream.read(stream.read(1)[0])  # one byte gives the length of the padding
+    values = np.frombuffer(stream.read(math.prod(shape) * dtype.itemsize), np.uint8)
+    return values.view(dtype).reshape(shape, order=header["order"]).copy()
 
 
 def _plain(item: Any) -> Any:
-    """A NumPy array or scalar from its record, a date from its own, and anything else as it is."""
+    """An array, a number, a date, a period or an interval from its record; else the item."""
     if not isinstance(item, _Record):
         return item
+    if item.kind == _JOBLIB_ARRAY:
+        return _plain(item.state)
     match item.kind, item.arguments:
         case "encode", (text, _):  # how the oldest protocols write bytes
             return text.encode("latin-1")
@@ -86,6 +147,10 @@ def _plain(item: Any) -> Any:
             return datetime.date(_plain(data))  # type: ignore[call-arg]
         case "_unpickle_timestamp", (value, _, None, resolution):
             return pd.Timestamp(value, unit=_TIME_UNITS[resolution])
+        case "Interval", (left, right, closed):
+            return pd.Interval(_plain(left), _plain(right), closed)
+        case "Period", (_, unit, ordinal) if unit.kind in _PERIOD_UNITS:
+            return pd.Period(ordinal=ordinal, freq=_PERIOD_UNITS[unit.kind](*unit.arguments))
         case "scalar", (dtype, data):
             return np.frombuffer(_plain(data), _dtype(dtype))[0].item()
         case "_frombuffer", (data, dtype, shape, order):
@@ -107,19 +172,40 @@ def _fields(record: _Record) -> dict[str, Any]:
     return {name: _plain(value) for name, value in record.state.items()}
 
 
-def _kernel(record: _Record, shipped: Registry[Any]) -> Any:
-    kinds = {kind.__name__: kind for kind in shipped.values()}
-    if record.kind not in kinds:
-        raise InputError(f"its kernel {record.kind} is your own; fit its rows again with that")
-    return kinds[record.kind](**record.state["__dict__"])
+def _kernel(record: _Record, shipped: Registry[Any], own: Sequence[Any]) -> Any:
+    options = record.state["__dict__"]
+    if record.module.startswith("kcde_cli."):
+        return {kind.__name__: kind for kind in shipped.values()}[record.kind](**options)
+    for given in own:
+        if type(given).__name__ == record.kind:
+            plain = {name: v for name, v in options.items() if not isinstance(v, _Record)}
+            return type(given)(**dict(given) | plain)
+    raise InputError(
+        f"its kernel {record.kind} is your own, and the file does not hold its code; "
+        f"give it, as in kcde.load(path, kernel={record.kind}())"
+    )
 
 
-def _conditional(old: dict[str, Any]) -> ConditionalFit:
+def _surface(draw: Any, kernel: Any) -> Callable[[], CriterionGrid] | None:
+    """What draws the criterion. 0.1.0 stored it as partial(tuning.surface, best)."""
+    match getattr(draw, "state", None):
+        case _Record(arguments=(_Record(kind="Tuning", state=old), "surface")), (best,), *_:
+            rows = np.column_stack([_plain(old["x"]), _plain(old["y"])])
+            points = LeaveOut.with_ties(rows, np.ones(len(rows)))
+            tuning = Tuning(old["name"], points, (kernel, kernel), old["common"])
+            return partial(tuning.surface, _plain(best))
+    return None
+
+
+def _conditional(old: dict[str, Any], own: Sequence[Any]) -> ConditionalFit:
     data, chosen = old["data"].state, old["selection"].state
     # A name was stored as x, or as column 'name'.
-    names = [name.removeprefix("column ").strip("'\"") for name in data["names"]]
+    names = [
+        name if name in ("x", "y") else ast.literal_eval(name.removeprefix("column "))
+        for name in data["names"]
+    ]
     x, y = (pd.Series(_plain(data[key]), name=name) for key, name in zip("xy", names, strict=True))
-    kernel = _kernel(old["kernel"], conditional.KERNELS)
+    kernel = _kernel(old["kernel"], conditional.KERNELS, own)
     if chosen["method"].startswith("auto, "):
         fit = fit_conditional(x, y, kernel)
         selection = replace(fit.selection, notes=(*fit.selection.notes, _REFITTED))
@@ -128,14 +214,15 @@ def _conditional(old: dict[str, Any]) -> ConditionalFit:
         selection = replace(
             fit.selection,
             method=chosen["method"],
+            draw_surface=_surface(chosen["draw_surface"], kernel),
             posterior=chosen["posterior"] and Posterior(**_fields(chosen["posterior"])),
             chain=chosen["chain"] and Chain(**_fields(chosen["chain"])),
-            notes=chosen["notes"],
+            notes=(*fit.selection.notes, *chosen["notes"]),
         )
     return replace(fit, data=replace(fit.data, dropped=data["dropped"]), selection=selection)
 
 
-def _mass(old: dict[str, Any]) -> MassFit:
+def _mass(old: dict[str, Any], own: Sequence[Any]) -> MassFit:
     table, levels = old["_table"].state, old["levels"]
     levels = {name: list(map(_plain, listed)) for name, listed in levels.items()}
     rows = {}
@@ -150,7 +237,7 @@ def _mass(old: dict[str, Any]) -> MassFit:
         selector = LocalBayes(alpha=alpha, beta=beta)
     fit = fit_pmf(
         pd.DataFrame(rows),
-        [_kernel(kernel, discrete.KERNELS) for kernel in old["kernels"]],
+        [_kernel(kernel, discrete.KERNELS, own) for kernel in old["kernels"]],
         selector,
         old["bandwidth"],
         frequencies=np.rint(_plain(table["weights"]) * old["n"]),
