@@ -33,6 +33,14 @@ def refusal(content):
     return str(raised.value)
 
 
+@pytest.mark.parametrize(
+    ("typed", "label"), [("5\u202f%", "5 %"), (r"5\u202f%", "5\u202f%"), (r"5\xa0%", "5\xa0%")]
+)
+def test_a_label_may_hold_a_no_break_space(typed, label):
+    """A typed one becomes a plain space. An escape, as `yaml.dump` writes, is kept."""
+    assert read(text(models=f'[{{name: model-3.5, label: "{typed}"}}]')).models[0].label == label
+
+
 def test_all_errors_come_at_once_with_key_line_and_suggestion():
     lines = refusal(
         "models: [model-35]\n"

@@ -3,6 +3,7 @@
 import math
 import pickle
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -164,9 +165,9 @@ class _Config(ConfigFile):
             if name not in registry:
                 self.report((*place, "name"), _unknown_part(name, axis, family))
                 continue
-            if not (
-                label.isprintable() and re.fullmatch(rf"[^\s=+@-].{{,{MAX_LABEL - 1}}}", label)
-            ):
+            # Python counts no-break spaces as unprintable, but French text has them.
+            printable = all(c.isprintable() or unicodedata.category(c) == "Zs" for c in label)
+            if not (printable and re.fullmatch(rf"[^\s=+@-].{{,{MAX_LABEL - 1}}}", label)):
                 self.report(
                     (*place, "label"),
                     f"a label is 1 to {MAX_LABEL} printable characters, and starts with none of "
