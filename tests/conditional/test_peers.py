@@ -14,7 +14,7 @@ from tests.conditional import samples
 from tests.families import CONDITIONAL as FAMILY
 
 DATA = Path(__file__).parents[1] / "data"
-PEERS = json.loads((DATA / "conditional_peers.json").read_text())
+PEERS = json.loads((DATA / "conditional_peers.json").read_text(encoding="utf-8"))
 each_sample = pytest.mark.parametrize("sample", PEERS)
 both_kernels = pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
 CRITERIA = {"lscv": kcde.lscv_criterion, "loglik": kcde.log_likelihood}

@@ -12,7 +12,7 @@ from kcde_cli import Binomial, DiscreteLSCV, fit_pmf
 from tests.discrete import literal
 
 DATA = Path(__file__).parents[1] / "data"
-PEERS = json.loads((DATA / "discrete_peers.json").read_text())
+PEERS = json.loads((DATA / "discrete_peers.json").read_text(encoding="utf-8"))
 ROWS = pd.read_csv(DATA / "f1_n100.csv")
 
 

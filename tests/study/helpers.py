@@ -40,7 +40,7 @@ def probe(name="probe", **options):
 def calls():
     """The pid of each logged call."""
     log = Path("calls.log")
-    return [int(line) for line in log.read_text().split()] if log.exists() else []
+    return [int(line) for line in log.read_text(encoding="utf-8").split()] if log.exists() else []
 
 
 def table(name, folder="results/study"):

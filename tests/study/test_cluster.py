@@ -40,8 +40,10 @@ def cluster(start):
         found = ["--scheduler-file", "found.json"]
         scheduler = start("scheduler", "--port", "0", *found, *LOOPBACK, **options)
         path = Path("node/found.json")
-        wait_until(lambda: path.exists() and path.read_text().rstrip().endswith("}"))
-        address = json.loads(path.read_text())["address"]
+        wait_until(
+            lambda: path.exists() and path.read_text(encoding="utf-8").rstrip().endswith("}")
+        )
+        address = json.loads(path.read_text(encoding="utf-8"))["address"]
         worker = ["worker", address, "--no-nanny", "--nthreads", "2", "--local-directory", "."]
         return address, scheduler, [start(*worker, *LOOPBACK, **options) for _ in range(workers)]
 

@@ -54,7 +54,7 @@ def verdicts(folder="results/study"):
 
 def test_a_folder_of_format_1_is_compared_and_reported(kcde, kept):
     assert "25 of 25 numbers match" in kcde("compare").stdout
-    header = (kept / "comparison.csv").read_text().partition("\n")[0]
+    header = (kept / "comparison.csv").read_text(encoding="utf-8").partition("\n")[0]
     assert header.startswith("model,kernel,selector,n,quantity,published,value,mcse,verdict")
     kcde("report", kept)
     assert list(kept.glob("*.tex"))
@@ -150,7 +150,7 @@ def test_no_results_fail_and_the_reference_copy_does_not_stand_in(kcde):
     ],
 )
 def test_a_damaged_folder_is_bad_input(kcde, kept, name, change, message):
-    (kept / name).write_text(change((kept / name).read_text()))
+    (kept / name).write_text(change((kept / name).read_text(encoding="utf-8")))
     assert message in kcde("compare", status=2).stderr
 
 

@@ -28,7 +28,7 @@ def test_a_users_other_files_are_left_alone(kcde):
     Path("notes.txt").write_text("mine")
     for flags in [[], ["--fresh"]]:
         kcde("run", write_config(), "--out", ".", *flags)
-    assert Path("notes.txt").read_text() == "mine"
+    assert Path("notes.txt").read_text(encoding="utf-8") == "mine"
 
 
 @pytest.mark.parametrize("other", ["other.yaml", "elsewhere/study.yaml"])
@@ -151,7 +151,7 @@ def test_an_edited_report_is_neither_replaced_nor_removed(kcde, reported):
     assert "tables.tex was edited" in kcde("report", reported, status=2).stderr
     kcde("run", "study.yaml", "--m", 7)
     assert "tables.tex was edited" in kcde("report", reported, status=2).stderr
-    assert (reported / "tables.tex").read_text() == "my caption"
+    assert (reported / "tables.tex").read_text(encoding="utf-8") == "my caption"
     (reported / "tables.tex").unlink()
     kcde("report", reported)
     assert "m = 7" in (reported / "tables.tex").read_text(encoding="utf-8")

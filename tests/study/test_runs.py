@@ -142,7 +142,7 @@ def test_only_what_is_missing_is_computed(kcde, changes, computed):
     selectors = [probe(), probe("pooled-probe")]  # three calls a sample
     kcde("run", write_config(selectors=selectors))
     config = Path(write_config(selectors=selectors, **changes))
-    config.write_text(config.read_text() + "# a new comment\n")
+    config.write_text(config.read_text(encoding="utf-8") + "# a new comment\n")
     kcde("run", config)
     assert len(calls()) == 36 + computed + (
         0 if "seed" in changes else 6
@@ -226,7 +226,7 @@ def test_fresh_starts_again(kcde):
 
 def test_the_manifest_records_the_resolved_config(kcde):
     kcde("run", write_config(), "--m", 2, "--seed", 0)
-    manifest = json.loads(Path("results/study/manifest.json").read_text())
+    manifest = json.loads(Path("results/study/manifest.json").read_text(encoding="utf-8"))
     config = manifest["config"]
     assert (manifest["format_version"], config["m"], config["seed"]) == (1, 2, 0)
     assert config["models"][0]["options"]["noise_sd"] == 10
