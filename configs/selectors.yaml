@@ -1,4 +1,5 @@
-# The comparison that the thesis promises: every selector, on shared samples.
+# The comparison that the thesis promises: every selector, on shared samples. No printed table
+# ties it to a grid, so the loss is the integral over all of y.
 models: [model-3.5, model-3.6]
 kernels: [gaussian, epanechnikov]
 n: [50, 100, 250, 500, 1000]

@@ -86,7 +86,8 @@ class ConditionalModel(Model):
         with np.errstate(divide="ignore", invalid="ignore"):
             widths = _PANEL / np.broadcast_to(self.pdf(y, x), y.shape)
         seen = (widths > 0) & (widths < np.inf)
-        return edges_around(y[seen], widths[seen])
+        widest = np.median(widths[seen]) if seen.any() else 0  # a row in a tail is near no peak
+        return edges_around(y[seen], np.minimum(widths[seen], widest))
 
     def as_data(self, rows: Rows) -> Sample:
         return sample_of(*np.transpose(rows))
@@ -163,7 +164,8 @@ def on_grid(function: Callable[[Floats, Floats], Floats], y: Floats, x: Floats) 
 
 def normal_pdf(value: Floats, mean: float | Floats, sd: float | Floats) -> Floats:
     """The density of N(mean, sd²)."""
-    return np.asarray(np.exp(-0.5 * ((value - mean) / sd) ** 2) / (sd * np.sqrt(2 * np.pi)))
+    squares = np.minimum(((value - mean) / sd) ** 2, 600)  # numbers that underflow are slow
+    return np.asarray(np.exp(-0.5 * squares) / (sd * np.sqrt(2 * np.pi)))
 
 
 class Model35(ConditionalModel):

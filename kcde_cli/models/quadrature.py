@@ -13,8 +13,7 @@ _POINTS = 8
 _LEGENDRE = np.polynomial.Legendre.basis(_POINTS - 1)
 _NODES = (1 + np.r_[-1, _LEGENDRE.deriv().roots(), 1]) / 2
 _WEIGHTS = 1 / (_POINTS * (_POINTS - 1) * _LEGENDRE(2 * _NODES - 1) ** 2)
-_TOLERANCE = 2e-3  # of the integral. Panels err independently, so each gets this over √panels
-_TAIL = 16  # spans of the edges. A squared density has nothing left beyond
+_TAIL = 1  # spans of the edges. A squared density has nothing left beyond
 _MOST_HALVINGS, _MOST_PANELS, _FINEST = 80, 100_000, 1e-14
 
 
@@ -32,11 +31,14 @@ def edges_around(points: Floats, widths: Floats | float) -> Floats:
     return np.union1d(cells * steps, (cells + 1) * steps)
 
 
-def integrate(function: Callable[[Floats], Floats], edges: Floats) -> tuple[float, Rule]:
+def integrate(
+    function: Callable[[Floats], Floats], edges: Floats, tolerance: float = 2e-3
+) -> tuple[float, Rule]:
     """The integral of a function ≥ 0, and a rule that serves for others like it.
 
     A panel is halved until that changes nothing. The first ones, between the sorted `edges`, must
-    be narrow enough to show every peak.
+    be narrow enough to show every peak. Panels err independently, so each gets 1/√panels of the
+    relative `tolerance`.
     """
 
     def areas(*batches: Floats) -> list[Floats]:
@@ -52,7 +54,7 @@ def integrate(function: Callable[[Floats], Floats], edges: Floats) -> tuple[floa
     done, total = np.empty((0, 2)), 0.0
     for _ in range(_MOST_HALVINGS):
         count, finer = len(done) + len(panels), parts.reshape(-1, 2).sum(axis=1)
-        rough = np.abs(finer - whole) > _TOLERANCE * (total + finer.sum()) / np.sqrt(count)
+        rough = np.abs(finer - whole) > tolerance * (total + finer.sum()) / np.sqrt(count)
         done, total = np.r_[done, panels[~rough]], total + float(finer[~rough].sum())
         if not rough.any():
             nodes, back = np.unique(_nodes(done).ravel(), return_inverse=True)

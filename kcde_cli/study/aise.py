@@ -21,25 +21,29 @@ from kcde_cli.numerics.bands import squared_distances, within_reach
 from kcde_cli.numerics.settings import unbuffered
 
 _MAX_NUMBERS = 2**23  # in the kernel sums at targets × bandwidths × nodes
+_COPIES = 16  # of its result, that a model's pdf may hold at once
 _MAX_POINTS = 2**16  # at which a law is evaluated at once
 _BLOCK = 256  # rows that are added to the kernel sums at once
-_MOST_TARGETS = 2000  # values of x at which the error is taken
+_MOST_TARGETS, _SKETCH_TARGETS = 5000, 250  # values of x at which the error is taken
 _PANEL, _REACH = 8, 3  # a first panel's width, and how far from a row they go, in sds of the kernel
 _SPAN = 4  # the largest ratio of bandwidths that share a rule
+# A rule is fitted to the loss at both ends of that span, which may be many times the least.
+_RULE_TOLERANCE, _SKETCH_TOLERANCE = 2e-4, 2e-3
 _JUMP_CUTS = 16  # of each first panel, in a rule for a kernel that jumps
 _MOST_COUNTS = 10_000  # that are summed, beyond those that the model lists
 
 
 class Aise:
-    """The loss of one sample."""
+    """The loss of one sample. A `sketch` of an integral is only good for finding its minimum."""
 
-    def __init__(self, model: ConditionalModel, rows: Floats) -> None:
-        self._model = model
+    def __init__(self, model: ConditionalModel, rows: Floats, sketch: bool = False) -> None:
+        self._model, self._grid = model, model.asked_grid()
         self._x, self._y = rows[np.argsort(rows[:, 0])].T.copy()
-        self._targets, self._shares = _targets(self._x)
+        self._sketch = sketch
+        most = _SKETCH_TARGETS if sketch and not self._grid else _MOST_TARGETS
+        self._targets, self._shares = _targets(self._x, most)
         self._at = self._x[self._targets]
         self._rules: dict[tuple[ConditionalKernel, float], Rule] = {}
-        self._grid = model.asked_grid()
         # What an estimate with no atoms loses on the model's.
         self._missed = self._errors(model.probability, None, np.unique(model.atoms)).sum()
 
@@ -64,11 +68,12 @@ class Aise:
     def surface(self, kernel: ConditionalKernel, a: Floats, b: Floats | None) -> Floats:
         """The loss at every (a[i], b[j]) or, without `b`, at every (a[i], a[i]). Both sorted."""
         widths = a if b is None else b
-        if not self._grid and widths[-1] > _SPAN * widths[0]:
+        if not (self._grid or self._sketch) and widths[-1] > _SPAN * widths[0]:
             parts = np.split(widths, [np.searchsorted(widths, _SPAN * widths[0])])
             pairs = [(part, None) if b is None else (a, part) for part in parts]
             return np.hstack([self.surface(kernel, *pair) for pair in pairs])
-        nodes, weights = self._grid or self._rule(kernel, a[len(a) // 2], widths[0])
+        central = np.sqrt(widths[0] * widths[-1] / _SPAN)
+        nodes, weights = self._grid or self._rule(kernel, a[len(a) // 2], max(widths[0], central))
         losses = self._kernel_errors(kernel, a, b, nodes) @ weights + self._missed
         return np.asarray(losses[:, 0] if b is None else losses)
 
@@ -87,7 +92,8 @@ class Aise:
             if kernel.jumps:  # the jumps move with b, so no halving can find them all
                 places = np.arange(len(edges))
                 edges = np.interp(np.arange(0, places[-1] + 1e-9, 1 / _JUMP_CUTS), places, edges)
-            self._rules[kernel, b] = integrate(lambda y: errors(y)[0].sum(axis=0), edges)[1]
+            tolerance = _SKETCH_TOLERANCE if self._sketch else _RULE_TOLERANCE
+            _, self._rules[kernel, b] = integrate(lambda y: errors(y)[0].sum(0), edges, tolerance)
         return self._rules[kernel, b]
 
     def _edges(self, sd: float) -> Floats:
@@ -123,6 +129,7 @@ class Aise:
         factored = lattice_pays(kernel, len(self._lattice(a[0])[1]), len(self._at))
         sides = [(*self._lattice(h), 0.5**0.5) if factored else (self._x, self._at, h) for h in a]
         size = sum(len(centres) + _BLOCK for _, centres, _ in sides) * (1 if b is None else len(b))
+        size += _COPIES * len(self._at)
         errors = []
         for part in np.array_split(y, min(len(y), 1 + len(y) * size // _MAX_NUMBERS)):
             truth = on_grid(self._model.pdf, part, self._at)
@@ -176,13 +183,13 @@ class Aise:
         return rows, np.arange(-3, rows[-1] + 3.5, 0.55)
 
 
-def _targets(x: Floats) -> tuple[Ints, Floats]:
+def _targets(x: Floats, most: int) -> tuple[Ints, Floats]:
     """The sorted rows at which the error is taken, and the share that each stands for.
 
     Many rows are cut into runs. A run is short in x too, as errors are greatest where x is sparse.
     """
     cuts = np.arange(len(x) + 1)
-    if len(x) > _MOST_TARGETS:
-        by_value = np.searchsorted(x, np.linspace(x[0], x[-1], _MOST_TARGETS // 2))
-        cuts = np.union1d(np.linspace(0, len(x), _MOST_TARGETS // 2).astype(int), by_value)
+    if len(x) > most:
+        by_value = np.searchsorted(x, np.linspace(x[0], x[-1], most // 2))
+        cuts = np.union1d(np.linspace(0, len(x), most // 2).astype(int), by_value)
     return (cuts[:-1] + cuts[1:]) // 2, np.diff(cuts) / len(x)

@@ -121,6 +121,15 @@ def test_grid_aise_minimises_the_true_integral(case, name):
         assert all(ise < Aise(model, rows).at(kernel, a, b * k)["ise"] for k in (0.7, 1.4))
 
 
+@pytest.mark.parametrize("name", ["gaussian", "epanechnikov"])
+def test_a_search_on_fewer_rows_finds_as_good_an_optimum(name, monkeypatch):
+    model, kernel = MODELS["branches"], FAMILY.kernels[name]()
+    (rows,) = draw(model, 600, 1)
+    found = GridAise(pooled=False).replicate(model, kernel, rows, None)["ise"]
+    monkeypatch.setattr(aise, "_SKETCH_TARGETS", len(rows))
+    assert found < 1.005 * GridAise(pooled=False).replicate(model, kernel, rows, None)["ise"]
+
+
 def test_amise_is_scored_by_the_true_integral():
     model = MODELS["wide"]
     (rows,) = draw(model, 30, 1)

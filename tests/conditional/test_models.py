@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from kcde_cli import InputError
-from kcde_cli.models.conditional import Model35, normal_pdf
+from kcde_cli.models.conditional import ConditionalModel, Model35, normal_pdf
+from kcde_cli.models.shaped_densities import Claims, CountRegression
 from tests.families import CONDITIONAL as FAMILY
 
 
@@ -33,6 +35,38 @@ def test_a_wrong_density_is_caught(density, complaint):
 
     with pytest.raises(InputError, match=complaint):
         Wrong().check(np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(
+    ("base", "changes", "complaint"),
+    [
+        (Claims, {"atoms": ()}, "its pdf integrates to 0"),
+        (Claims, {"atoms": (1,)}, "does not follow"),
+        (Claims, {"pmf": ConditionalModel.pmf}, "must define pmf"),
+        (Model35, {"pdf": ConditionalModel.pdf}, "must define pdf"),
+        (CountRegression, {"atoms": range(10)}, "pmf of its atoms integrates to 0"),
+        (CountRegression, {"pmf": lambda _, y, x: x - y}, "its pmf gives negative"),
+    ],
+)
+def test_wrong_atoms_are_caught(base, changes, complaint):
+    rows = base().sample(2000, np.random.default_rng(1))
+    wrong = type("Wrong", (base,), {"__module__": __name__, "sample": lambda *_: rows, **changes})
+    with pytest.raises(InputError, match=complaint):
+        wrong().check(np.random.default_rng(0))
+
+
+def test_a_density_may_be_infinite_at_its_bound():
+    class Steep(ConditionalModel):
+        name = "steep"
+
+        def sample(self, n, rng):
+            return np.column_stack([rng.random(n), rng.gamma(0.6, size=n)])
+
+        def pdf(self, y, x):
+            return stats.gamma.pdf(y, 0.6)
+
+    Steep().check(np.random.default_rng(0))
+    Steep().check_options()
 
 
 @pytest.mark.parametrize("options", [{"intercept": 1000}, {"noise_sd": 0.1}])

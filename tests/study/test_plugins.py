@@ -52,6 +52,27 @@ def test_a_faulty_plugin_is_refused_before_the_run(kcde, old, new, message):
     assert not Path("results").exists()
 
 
+def test_the_documented_count_model_runs(kcde):
+    page = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
+    Path("mine.py").write_text(page.split("```python")[1].split("```")[0], encoding="utf-8")
+    parts = {"models": ["visits"], "selectors": ["lscv", "auto"], "baseline": "lscv"}
+    kcde("run", write_config(plugins=["mine.py"], kernels=["gaussian"], n=[100], m=2, **parts))
+    (ratio,) = table("summary").query("quantity == 'ise_vs_baseline' and selector == 'auto'").value
+    assert ratio < 0.2
+
+
+def test_a_default_grid_counts_only_if_the_config_asks_for_it(kcde):
+    source = (EXAMPLE / "parts.py").read_text(encoding="utf-8")
+    default = 'name = "funnel"\n    y_grid: tuple[float, float, int] = (0.0, 10.0, 51)'
+    Path("mine.py").write_text(source.replace('name = "funnel"', default), encoding="utf-8")
+    losses = []
+    for model in ("funnel", {"name": "funnel", "y_grid": [0, 10, 51]}):
+        parts = {"models": [model], "kernels": ["gaussian"], "selectors": ["scott"]}
+        kcde("run", write_config(plugins=["mine.py"], n=[50], m=2, **parts))
+        losses.append(table("replications")["ise"])
+    assert (losses[1] < 0.99 * losses[0]).all()  # the grid omits y < 0, and no saved work is reused
+
+
 def test_a_missing_plugin_is_named(kcde):
     assert "no Python file" in kcde("run", write_config(plugins=["lost.py"]), status=2).stderr
 

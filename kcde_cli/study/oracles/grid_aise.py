@@ -57,9 +57,11 @@ class GridAise(Oracle):
         return Aise(model, rows).at(kernel, best[0], best[-1])
 
 
-def _loss(model: ConditionalModel, kernel: ConditionalKernel, samples: Sequence[Rows]) -> Loss:
+def _loss(
+    model: ConditionalModel, kernel: ConditionalKernel, samples: Sequence[Rows], sketch: bool = True
+) -> Loss:
     """The mean AISE of the samples, in log bandwidths."""
-    losses = [Aise(model, rows) for rows in samples]
+    losses = [Aise(model, rows, sketch) for rows in samples]
 
     def mean(axes: Sequence[Floats]) -> Floats:
         b = np.exp(axes[1]) if len(axes) == 2 else None
@@ -111,7 +113,7 @@ class _PooledAise(Pooling):
         return (_SIZES[0], *centre.round(2).tolist(), *bounds.high.round(2).tolist())
 
     def surface(self, rows: Rows, grid: Grid) -> Floats:
-        return _loss(self.model, self.kernel, [rows])(_window(grid).axes()).ravel()
+        return _loss(self.model, self.kernel, [rows], sketch=False)(_window(grid).axes()).ravel()
 
     def pool(self, grid: Grid, surfaces: Floats) -> Pooled | Grid:
         window, (centre, infinite) = _window(grid), np.reshape(grid[1:], (2, -1))
