@@ -83,11 +83,20 @@ class ConditionalModel(Model):
 
     def edges(self, y: Floats, x: Floats) -> Floats:
         """Panels that show the density's peaks, found from rows that were drawn from it."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            widths = _PANEL / np.broadcast_to(self.pdf(y, x), y.shape)
-        seen = (widths > 0) & (widths < np.inf)
-        widest = np.median(widths[seen]) if seen.any() else 0  # a row in a tail is near no peak
-        return edges_around(y[seen], np.minimum(widths[seen], widest))
+        heights, typical = self._heights(y, x), self._heights(*self._pilot[::-1])
+        # A row in a tail has a low density, though the peak beside it is as narrow as any.
+        least = np.median(typical[typical > 0]) if typical.any() else 0
+        y, widths = y[heights > 0], _PANEL / np.maximum(heights[heights > 0], least)
+        return np.union1d(*(edges_around(y + side * widths, widths) for side in (-0.5, 0.5)))
+
+    def _heights(self, y: Floats, x: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(np.broadcast_to(self.pdf(y, x), y.shape), posinf=0)
+
+    @property
+    def _pilot(self) -> Floats:
+        """x and y of a fixed sample."""
+        return np.asarray(self.sample(200, np.random.default_rng(0)), dtype=float).T
 
     def as_data(self, rows: Rows) -> Sample:
         return sample_of(*np.transpose(rows))
@@ -102,7 +111,7 @@ class ConditionalModel(Model):
 
     def check_options(self) -> None:
         """Raise InputError unless the ISE is finite, or a sum over `y_grid` stands for it."""
-        x, y = np.asarray(self.sample(200, np.random.default_rng(0)), dtype=float).T
+        x, y = self._pilot
         if not (grid := self.asked_grid()):
             if len(edges := self.edges(y, x)):
                 integrate(lambda at: np.square(on_grid(self.pdf, at, x)).sum(axis=0), edges)

@@ -94,6 +94,20 @@ def test_the_loss_of_given_bandwidths_is_the_true_integral(case, name, share):
     assert surface[0, 2] == pytest.approx(expected, rel=0.01)
 
 
+@pytest.mark.parametrize("sd", [0.01, 10, 400])
+@pytest.mark.parametrize("n", [3, 40])
+def test_normal_laws_of_any_width_give_the_closed_form(sd, n):
+    model, rng = Model35(noise_sd=sd), np.random.default_rng(0)
+    for rows in draw(model, n, 40):
+        (x, y), (a, b) = rows.T, rows.std(axis=0) * np.exp(rng.uniform(-6, 2, 2))
+        weights = stats.norm.pdf(x, x[:, None], a)
+        weights /= weights.sum(axis=1, keepdims=True)
+        own = weights @ stats.norm.pdf(y, y[:, None], b * np.sqrt(2))
+        cross = stats.norm.pdf(y, 10 + 5 * x[:, None], np.hypot(b, sd))
+        expected = np.vecdot(weights, own - 2 * cross).mean() + 1 / (2 * np.sqrt(np.pi) * sd)
+        assert Aise(model, rows).at(GAUSSIAN, a, b)["ise"] == pytest.approx(expected, rel=0.005)
+
+
 @pytest.mark.parametrize("case", ["wide", "cauchy", "jump", "pole", "atom", "count"])
 def test_the_loss_of_auto_is_the_true_integral_plus_that_of_its_probabilities(case):
     model = MODELS[case]
