@@ -131,6 +131,8 @@ def fit(
     files: dict[Path, bytes] = {}
     try:
         xs = [_point(text, Variable(x_name, "date" if holds_dates(x) else "number")) for text in at]
+        if y.dtype == object:  # the reader has decided that these are labels
+            y_type = y_type or "category"
         if y.dtype == object and (probabilities or exceed):
             raise InputError(f"column {y.name!r} holds labels; drop --quantile and --exceed")
         with warnings.catch_warnings():

@@ -38,7 +38,8 @@ def fit_conditional(
 
     Args:
         x, y: n values each, as lists, arrays or pandas columns. x holds numbers or dates, and y
-            numbers or labels. Rows with a missing value are dropped, and `notes` counts them.
+            numbers or labels. Text that is all numbers is read as numbers, unless `y_type` is
+            "category". Rows with a missing value are dropped, and `notes` counts them.
         kernel: the name of one of the eight kernels, or a kernel of your own.
         selector: a name, or an object with options such as `MH(iterations=20_000)`. The default is
             "auto". Any other gives the thesis's estimator (1.6).

@@ -15,6 +15,9 @@ MAX_ROWS = 2_000_000
 MIN_ROWS = 3
 MOST_LEVELS = 1000
 Y_TYPES = ("continuous", "count", "category")
+# Text with more values than this is likely to be names or mistyped numbers, unless the values are
+# mostly words, and have so many rows each on average.
+_FEW_LABELS, _ROWS_A_LABEL = 20, 2
 _LARGEST = 1e60  # fourth powers of ratios of such numbers still fit in a float
 
 
@@ -45,17 +48,36 @@ def _name(column: object, default: str) -> str:
 
 
 def _response(y: Any, y_type: str | None) -> Variable:
-    """Text is a category with levels. Numbers stay numbers, even as the codes of categories."""
+    """Text is a category, unless it is all numbers. Numbers stay so, even as codes of levels."""
     if y_type is not None and y_type not in Y_TYPES:
         raise InputError(unknown_name("y type", y_type, Y_TYPES))
     name, levels = _name(y, "y"), labels_of(y)
-    if levels is None:
+    if levels is not None and y_type == "category":
+        return Variable(name, "category", levels)
+    words = [level for level in levels or () if not _is_number(level)]
+    if levels is None or not words:
         return Variable(name, cast(Kind, y_type or "number"))
-    if y_type not in (None, "category"):
+    if y_type is not None:
         raise InputError(
-            f"{Variable(name)} holds labels such as {levels[0]!r}, so it is no {y_type} y"
+            f"{Variable(name)} holds labels such as {words[0]!r}, so it is no {y_type} y"
+        )
+    hardly_repeat = len(levels) * _ROWS_A_LABEL > np.size(y)
+    mostly_numbers = 2 * len(words) < len(levels)
+    if len(levels) > _FEW_LABELS and (hardly_repeat or mostly_numbers):
+        raise InputError(
+            f"{Variable(name)} has {len(levels):,} different values in {np.size(y):,} rows, and "
+            f"{words[0]!r} is no number. Write numbers as in 1234.5, and missing values as None; "
+            'or, if these are labels, give y_type="category"'
         )
     return Variable(name, "category", levels)
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _stated(bounds: Any, variable: Variable) -> tuple[float, float] | None:
