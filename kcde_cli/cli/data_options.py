@@ -154,12 +154,22 @@ def show_json(summary: dict[str, Any]) -> None:
     click.echo(json.dumps(summary, indent=2, allow_nan=False))
 
 
-def save_plot(path: Path, draw: "Callable[[], Figure]") -> None:
-    """Draw a figure and write it in the format that the name ends in."""
+def draw_plot(path: Path, draw: "Callable[[], Figure]") -> tuple[bytes, list[str]]:
+    """A figure in the format that the name ends in, and notes for the user."""
     from kcde_cli.report.canvas import render, styled
-    from kcde_cli.writing import write_whole
 
     with styled(), progress.shown("Drawing"):
-        content, notes = render(draw(), path.suffix[1:].lower())
-    write_whole(path, content)
-    show_notes(notes)
+        return render(draw(), path.suffix[1:].lower())
+
+
+def write_outputs(files: dict[Path, bytes]) -> None:
+    """Write all of the files or none. A link may be /dev/stdout, which cannot be taken back.
+
+    Call this before printing, which ends the command if its reader has gone, as after `| head`.
+    """
+    from kcde_cli.writing import write_together, write_whole
+
+    streams = [p for p in files if p.exists() and (p.is_symlink() or not p.is_file())]
+    write_together({path: content for path, content in files.items() if path not in streams})
+    for path in streams:
+        write_whole(path, files[path])

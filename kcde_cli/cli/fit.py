@@ -147,15 +147,13 @@ def fit(
             if grid:
                 files[grid] = grid_csv(estimate, xs, grid_size).encode()
             if plot:
-                from kcde_cli.report.canvas import render, styled
                 from kcde_cli.report.fit.fit_figure import fit_figure
 
-                with styled(), progress.shown("Drawing"):
-                    figure = fit_figure(estimate, level, xs, exceed)
-                    files[plot], on_plot = render(figure, plot.suffix[1:].lower())
+                files[plot], on_plot = data_options.draw_plot(
+                    plot, lambda: fit_figure(estimate, level, xs, exceed)
+                )
                 notes = [*notes, *on_plot]
-        # Files come first, as printing ends the command if its reader has gone, as after `| head`.
-        _write(files)
+        data_options.write_outputs(files)
     finally:
         data_options.show_notes(notes)  # those on the file may explain an error
     if as_json:
@@ -180,13 +178,3 @@ def _point(text: str, x: "Variable") -> float:
             return value
     wanted = "ISO dates, such as 2020-01-31" if x.kind == "date" else "finite numbers"
     raise InputError(f"--at takes values of {x}, which are {wanted}, not {text!r}")
-
-
-def _write(files: dict[Path, bytes]) -> None:
-    """All of the files or none. A link may be /dev/stdout, which cannot be taken back."""
-    from kcde_cli.writing import write_together, write_whole
-
-    streams = [p for p in files if p.exists() and (p.is_symlink() or not p.is_file())]
-    write_together({path: content for path, content in files.items() if path not in streams})
-    for path in streams:
-        write_whole(path, files[path])

@@ -92,7 +92,6 @@ def pmf(
     from kcde_cli.discrete.api import fit_pmf
     from kcde_cli.discrete.registry import KERNELS, SELECTORS
     from kcde_cli.report.fit import pmf_summary
-    from kcde_cli.writing import write_whole
 
     if raw and frequency:
         raise InputError("give --frequency or --raw, not both")
@@ -133,14 +132,16 @@ def pmf(
     summary = pmf_summary.summarise(estimate, normalise)
     summary["notes"] = [*file.notes, *estimate.notes]
 
-    # Files come first, as printing ends the command if its reader has gone, as after `| head`.
+    files: dict[Path, bytes] = {}
+    on_plot: list[str] = []
     if grid:
-        write_whole(grid, pmf_summary.as_csv(cells).encode())
+        files[grid] = pmf_summary.as_csv(cells).encode()
     if plot:
         from kcde_cli.report.fit.pmf_figure import pmf_figure
 
-        data_options.save_plot(plot, lambda: pmf_figure(estimate, cells))
-    data_options.show_notes(summary["notes"])
+        files[plot], on_plot = data_options.draw_plot(plot, lambda: pmf_figure(estimate, cells))
+    data_options.write_outputs(files)
+    data_options.show_notes([*summary["notes"], *on_plot])
     if grid and not cells.attrs["complete"]:
         data_options.show_notes([f"the full table is too large: {grid} has observed cells only"])
     if as_json:

@@ -136,3 +136,18 @@ def test_bad_input_is_refused_with_the_cause(kcde, content, options, message):
     result = kcde("pmf", "-", *options, stdin=content, status=2)
     assert message in result.stderr
     assert result.stdout == ""
+
+
+def test_a_plot_that_cannot_be_written_leaves_the_old_grid_too(kcde, monkeypatch):
+    room = [True]
+
+    def fsync(_):
+        if not room:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        room.pop()
+
+    Path("cells.csv").write_text("old")
+    monkeypatch.setattr(os, "fsync", fsync)
+    result = kcde("pmf", "-", "--grid", "cells.csv", "--plot", "cells.svg", stdin=ANSWERS, status=2)
+    assert "cannot write cells.svg" in result.stderr
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"cells.csv": "old"}
