@@ -241,6 +241,7 @@ def test_a_two_way_table_is_read_with_wide(pmf):
         ('"blue" "grey"\n"dark" 3 2\n"fair" 5 0\n', ["row", "column"]),
         ("hair,blue,grey\nColour,,\ndark,3,2\nfair,5,0\n", ["hair", "column"]),
         ("Survey\n\n,hair,blue,grey\n,dark,3,2\n,fair,5,0\n", ["hair", "column"]),
+        ("hair,blue,grey,\ndark,3,2,5\nfair,5,0,5\n,8,2,10\n", ["hair", "column"]),
         ("hair,blue,grey,All\ndark,3,2,5\nfair,5,0,5\nAll,8,2,10\n", ["hair", "column"]),
     ],
 )
@@ -264,6 +265,10 @@ def test_a_two_way_table_may_be_headed_by_numbers_alone(pmf):
         ("a,u,v\nr,1,2\ns,3,4\nTotal,4,7\n", [], "line 4: 'Total' is not the sum"),
         ("a,u,v\nr,0.1,0.2\ns,0.3,0.4\n", [], "line 2, column 'u': '0.1' is not a frequency"),
         ("a,0,1,2+\nr,1,2,5\ns,3,4,1\n", [], "line 1, column 'column': '2+' is not a number"),
+        ("a,u,v,Total,%\nr,3,2,5,50\ns,4,1,5,50\n", [], "line 1: the column 'Total' is inside"),
+        ("a,u,v\nr,1,2\ns,3,4\nSubtotal,4,6\nt,1,1\n", [], "line 4: the row 'Subtotal' is inside"),
+        ("a,u,v\nr,1,2\ns,3,4\nr,1,1\n", [], "line 4: a second row is called 'r'"),
+        ("a,u,v,\nr,3,2,4\ns,5,1,9\n", [], "line 1: a column of frequencies has no name"),
         ("a,u\nr,1\ns,3\n", [], "two or more columns"),
         ("a,u,v\nr,1,2\ns,3,4\n", ["--raw"], "drop --column"),
     ],
