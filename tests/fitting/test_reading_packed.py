@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 import lzma
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -91,6 +92,7 @@ REFUSALS = {
     "a damaged workbook": zipped(b"<", ["xl/workbook.xml", "[Content_Types].xml"]),
     "Save it as .xlsx": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
     "an archive of 2 files": zipped(PLAIN, ["a.csv", "b.csv"]),
+    "a tar archive": gzip.compress(tarfile.TarInfo("data.csv").tobuf() + PLAIN),
     "unusual method": zipped(PLAIN, method=zipfile.ZIP_BZIP2),
     "more than 16,384 cells": b"x,y" + b",z" * 16_383 + b"\n1,2\n",
     "line 6 is longer than 1,000,000 bytes": PLAIN + b"1" * 1_000_001 + b"\n",

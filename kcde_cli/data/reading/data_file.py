@@ -32,7 +32,7 @@ from kcde_cli.data.reading.layout import (
     is_numeric,
     split_rows,
 )
-from kcde_cli.data.reading.source import ZIP, read_bytes
+from kcde_cli.data.reading.source import TAR, ZIP, read_bytes
 from kcde_cli.data.reading.text import UNICODE, decoded
 from kcde_cli.errors import InputError, unknown_name
 
@@ -97,6 +97,8 @@ class DataFile:
 
             text, self.notes = sheet_as_csv(raw, dialect.sheet, wanted, dialect.decimal or ".")
             return text, ","
+        if TAR.match(raw):
+            raise InputError("a tar archive. Unpack the table first")
         if dialect.sheet is not None:
             raise InputError("--sheet is for .xlsx workbooks, and this is none")
         remedy = "If it is a table in plain text, name its encoding with --encoding"
@@ -200,6 +202,8 @@ class DataFile:
             dates, notes = read_dates(column, order, missing)
         else:
             dates, notes = serials_as_dates(self.numbers(column))
+            if order and dates.dtype.kind != "M":  # the user says that these numbers are dates
+                dates, notes = read_dates(column, order, missing)
         self.notes += notes
         return dates
 

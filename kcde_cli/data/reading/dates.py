@@ -6,9 +6,16 @@ from collections.abc import Sequence
 import pandas as pd
 
 from kcde_cli.data.reading.cells import TextColumn, is_missing_number, is_number
+from kcde_cli.errors import InputError
 
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
-_DIGITS = re.compile(r"(1[89]|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")  # YYYYMMDD, YYYYMM
+# Dates that are also numbers: YYYYMM, YYYYMMDD with or without a time, and 0M.YYYY.
+_DIGITS = re.compile(
+    r"(1[89]|20)\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?)?([.,]0+)?"
+    r"|0[1-9]\.(19|20)\d\d"
+)
+_WHOLE = re.compile(r"(\d{6,})(?:[.,]0+)?")  # pandas adds .0 in a column with a missing value
+_NO_DATE = re.compile(r"-?[09]+(\.0+)?|.*\b(0000|9999)\b.*")  # as 99999999 or 0000-00-00
 _SPELT = re.compile(
     r"\d+([-/.])\d+\1\d|\d{4}[-/]\d\d?$|\d\d?[-/]\d{4}$"
     r"|(\d\d?[- ])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]\d",
@@ -31,8 +38,8 @@ def _formats(dates: Sequence[str], signs: str) -> list[str]:
 
 # A column keeps to one style. The keys of _ORDERS are the values of --dates.
 _PLAIN_STYLES = {
-    "ISO": ["ISO8601", "%Y%m"],
-    "month and year": ["%m/%Y", "%m-%Y"],
+    "ISO": ["ISO8601", "%Y%m", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S"],
+    "month and year": ["%m/%Y", "%m-%Y", "%m.%Y"],
     "month names": _formats(
         ["%d-%b-%Y", "%d-%B-%Y", "%d-%b-%y", "%b-%d,-%Y", "%B-%d,-%Y", "%b-%Y", "%B-%Y"], " -"
     ),
@@ -41,6 +48,12 @@ _ORDERS = {
     "day-first": _formats(["%d-%m-%Y", "%d-%m-%y"], "/.-"),
     "month-first": _formats(["%m-%d-%Y", "%m-%d-%y"], "/.-"),
     "year-first": _formats(["%y-%m-%d"], "/-"),
+}
+# These are read only if --dates states their order. Jan-19 could also be a day without its year.
+_ON_REQUEST = {
+    "day-first": ["%d%m%Y"],
+    "month-first": ["%m%d%Y", "%b-%y", "%b %y"],
+    "year-first": _formats(["%y-%m-%d"], "."),
 }
 
 
@@ -55,16 +68,13 @@ def read_dates(
     column: TextColumn, order: str | None, missing: Sequence[str]
 ) -> tuple[pd.Series, list[str]]:
     """Dates by line, NaT where one is missing; and notes. `order` is the value of --dates."""
-    cells = pd.Series(column.cells, dtype=object)
+    cells = pd.Series(list(map(_restored, column.cells)), dtype=object)
     cells = cells[[cell not in missing and not is_missing_number(cell) for cell in column.cells]]
-    styles = _PLAIN_STYLES | ({order: _ORDERS[order]} if order else _ORDERS)
+    styles = _PLAIN_STYLES | ({order: _ORDERS[order] + _ON_REQUEST[order]} if order else _ORDERS)
     readings = {style: _parsed(cells, formats) for style, formats in styles.items()}
     whole = {style: dates for style, dates in readings.items() if dates.notna().all()}
     if not whole:
-        row = max(dates.isna().idxmax() for dates in readings.values())
-        digits = is_number(column.cells[row]) and is_number(cells.iloc[0])
-        hint = " If the column holds plain numbers, add --dates none." if digits else ""
-        raise column.unreadable(row, "is not a date like 2019-01-31, or like those above it", hint)
+        raise _refusal(column, cells, max(dates.isna().idxmax() for dates in readings.values()))
 
     dates = next(iter(whole.values()))
     for other in whole.values():
@@ -87,12 +97,33 @@ def serials_as_dates(numbers: pd.Series) -> tuple[pd.Series, list[str]]:
     return dates.astype("datetime64[us]"), [_FROM_NUMBERS.format(numbers.name)]
 
 
+def _restored(cell: str) -> str:
+    """A date in digits as it was before a program took it for a number: 5012019.0 is 05012019."""
+    found = _WHOLE.fullmatch(cell)
+    return "0" * (len(found[1]) % 2) + found[1] if found else cell
+
+
+def _refusal(column: TextColumn, cells: pd.Series, row: int) -> InputError:
+    """The error for the first cell that is no date, with the option that would read the column."""
+    for order, formats in _ON_REQUEST.items():
+        if (dates := _parsed(cells, formats)).notna().all():
+            return column.error(row, f"may be {dates[row]:%Y-%m-%d}. If so, add --dates {order}")
+    cell, problem = column.cells[row], "is not a date like 2019-01-31, or like those above it"
+    if _NO_DATE.fullmatch(cell):
+        return column.error(row, f"{problem}. If it means no value, name it with --missing")
+    digits = is_number(cell) and is_number(cells.iloc[0])
+    hint = " If the column holds plain numbers, add --dates none." if digits else ""
+    return column.unreadable(row, problem, hint)
+
+
 def _parsed(cells: pd.Series, formats: list[str]) -> pd.Series:
     """The dates in these formats. From the first cell that has none of them, some are NaT."""
 
     def parse(texts: pd.Series, form: str) -> pd.Series:
         found = pd.to_datetime(texts, format=form, errors="coerce", utc=True).dt.tz_localize(None)
         is_date = found.dt.year.between(*_YEARS) & (texts.map(len) >= _SHORTEST)
+        if re.fullmatch("(%.)+", form):  # with no signs, only their width tells the fields apart
+            is_date &= texts.map(len) == len(_SERIAL_ORIGIN.strftime(form))
         return found[is_date].astype("datetime64[us]")
 
     dates = pd.Series(pd.NaT, cells.index, "datetime64[us]")

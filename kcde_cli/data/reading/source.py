@@ -21,6 +21,7 @@ MAX_UNPACKED_BYTES = 200_000_000  # lower, as it takes time to find that a file 
 MAX_LINE_BYTES = 1_000_000
 MAX_LINES = 5_000_000  # blank ones too; above twice the limit on rows, for double-spaced files
 ZIP = b"PK\x03\x04"
+TAR = re.compile(rb".{257}ustar *\x00", re.DOTALL)
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 # Compressed files are known by their first bytes, so that they can be piped or renamed.
 _OPENERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
