@@ -45,8 +45,12 @@ def _without(data: Sample, rows: Mask) -> Sample:
 
 
 def atom_notes(data: Sample) -> tuple[str, ...]:
-    """A note for each atom."""
+    """A note for each atom, or one for a y that is nothing else."""
     atom_of, variable = apart_from_atoms(data)[1], data.variables[-1]
+    if variable.kind == "number" and len(data.y) > _FEWEST_ROWS and len(np.unique(data.y)) == 2:
+        return (
+            f"{variable} has only two values, which no density suits: give the y type category",
+        )
     return tuple(
         f"{rows.mean():.0%} of {variable} equals {variable.shown(data.y[rows][0])}: this estimator "
         "shows that as a bump of width b, and auto as a probability of its own"

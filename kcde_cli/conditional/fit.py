@@ -94,11 +94,10 @@ class ConditionalFit:
         if law.kind != "count" or law.density is None:
             return self._y.decode(law.atoms)
         at = np.quantile(self.data.x, np.linspace(0, 1, 21))[:, None]
-        low, top = (
-            law.bounds[0],
-            max(law.quantile(np.full(21, _LISTED), at).max(), self.data.y.max()),
-        )
-        return self._y.decode(np.arange(low, min(top, low + _MOST_ATOMS) + 1))
+        top = max(law.quantile(np.full(21, _LISTED), at).max(), self.data.y.max())
+        low, high = np.add(law.density.bounds, [0.5, -0.5])
+        counts = np.arange(low, min(top, high, low + _MOST_ATOMS) + 1)
+        return self._y.decode(np.union1d(counts, law.atoms))
 
     @property
     def notes(self) -> tuple[str, ...]:

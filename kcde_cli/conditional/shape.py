@@ -16,6 +16,8 @@ _EXPECTED, _ELSEWHERE = (3, 0.01), (5, 0.1)
 # A value is no heap if it has this many times the rows of the next commonest, or this share of all.
 _LONE, _DOMINANT = 3, 0.25
 _POPULAR, _MOST = 0.05, 0.6  # a value's share of the rows, and the share of all such values
+# At most so many codes at an end. The gap to them is wider than the next few values span.
+_MOST_CODES, _BESIDE_CODES = 3, 7
 _FEWEST_OTHERS = 2  # rows that a density needs
 _FEW_VALUES, _ROWS_A_VALUE = 7, 10  # so few values, so often repeated, are all that y can be
 _SMALL_COUNT, _SMALL_SHARE = 10, 0.05  # counts start small, and rounded measurements do not
@@ -46,8 +48,9 @@ def shape_of(y: Floats, variable: Variable) -> Shape:
     """Find the shape from the values. What the variable states of its kind or bounds stands."""
     values, rank, _ = distinct_values(y)
     rows = np.bincount(rank)
-    kind = _kind(values, rows) if variable.kind == "number" else variable.kind
-    atom = np.ones(len(values), bool) if kind == "category" else _atoms(values, rows)
+    code = _codes(values, rows)
+    kind = _kind(values[~code], rows[~code]) if variable.kind == "number" else variable.kind
+    atom = np.ones(len(values), bool) if kind == "category" else _atoms(values, rows, code)
     if rows[~atom].sum() < _FEWEST_OTHERS and kind != "category":
         atom[:] = kind == "continuous" and variable.kind == "number"
     elif kind == "continuous" and (~atom).sum() == 1:  # one value cannot show a density
@@ -59,6 +62,21 @@ def shape_of(y: Floats, variable: Variable) -> Shape:
     if atom.all():
         return Shape("category", values, place, (values[0], values[-1]))
     return Shape(kind, values[atom], place, _bounds(values, rows, atom, kind, variable.bounds))
+
+
+def _codes(values: Floats, rows: np.ndarray) -> Mask:
+    """The few common values at an end that lie apart from the rest, as 99 does from 1 to 5."""
+    code, common = np.zeros(len(values), bool), rows >= max(_FEWEST_ROWS, _EXPECTED[1] * rows.sum())
+    for inward in (slice(None), slice(None, None, -1)):
+        for count in range(1, min(_MOST_CODES, len(values) - _NEIGHBOURS) + 1):
+            gaps = np.abs(np.diff(values[inward][count - 1 :][:_BESIDE_CODES]))
+            if common[inward][:count].all() and gaps[0] > gaps[1:].sum():
+                code[inward][:count] = True
+    # So does a lone negative value beside whole numbers that are mostly small, and thus counts.
+    if len(values) > _NEIGHBOURS and values[0] < 0 and is_count(values[1:]).all():
+        typical = np.median(values[2:].repeat(rows[2:]))
+        code[0] |= _common_ends(rows)[0] and typical <= _SMALL_COUNT
+    return code if (~code).sum() >= _NEIGHBOURS else np.zeros(len(values), bool)
 
 
 def _kind(values: Floats, rows: np.ndarray) -> Kind:
@@ -82,15 +100,15 @@ def _common_ends(rows: np.ndarray) -> list[bool]:
     return list(rows[[0, -1]] >= np.maximum(_COMMON_END, _END_RATIO * beside))
 
 
-def _atoms(values: Floats, rows: np.ndarray) -> Mask:
-    """The values that far more rows share than rounding explains."""
-    atom, n = np.zeros(len(values), bool), rows.sum()
+def _atoms(values: Floats, rows: np.ndarray, code: Mask) -> Mask:
+    """The codes, and the values that far more rows share than rounding explains."""
+    atom, n = code.copy(), rows.sum()
     # A few values that hold most rows are fixed prices or the like, unless rounding made them.
     popular = rows >= max(_POPULAR * n, 2 * _FEWEST_ROWS)
     gaps = np.diff(values[popular & (values != 0)])
     if len(gaps) > 1 and rows[popular].sum() >= _MOST * n and not _on_lattice(gaps):
         usual = np.median(rows[~popular]) if not popular.all() else 0
-        atom = popular & (np.median(rows[popular]) >= _EXPECTED[0] * usual)
+        atom |= popular & (np.median(rows[popular]) >= _EXPECTED[0] * usual)
     while (~atom).sum() > 1:  # an atom may hide the next, as a code of −1 does zero
         left = np.flatnonzero(~atom)
         counts = rows[left]

@@ -18,6 +18,7 @@ from kcde_cli.numerics.bands import gaps_within
 # lets a compact kernel reach the next value, yet keeps distinct values apart.
 _X_FLOOR, _Y_FLOOR = 0.3, 0.5
 _ROUNDING_ERROR = 1e-11  # of the interquartile range: values that are closer count as equal
+_CLEAR = 1000  # times that, between such values and all others
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,11 @@ def distinct_values(values: Floats) -> tuple[Floats, Ints, float]:
     """
     exact, rank = np.unique(values, return_inverse=True)
     noise = _ROUNDING_ERROR * np.ptp(np.quantile(exact, [0.25, 0.75], method="nearest"))
-    new = np.append(True, np.diff(exact) > noise + 4 * np.spacing(np.abs(exact[1:])))
+    gaps = np.diff(exact)
+    # A run of close values is one value only if it stands clear of the next. Tiny p-values do not.
+    breaks = np.pad(gaps[gaps > noise], 1, constant_values=np.inf)
+    clear = (np.minimum(breaks[:-1], breaks[1:]) > _CLEAR * noise)[np.cumsum(gaps > noise)]
+    new = np.append(True, gaps > noise * clear + 4 * np.spacing(np.abs(exact[1:])))
     distinct, rank = exact[new], (np.cumsum(new) - 1)[rank]
     if len(distinct) in (1, len(values)):
         return distinct, rank, 0.0

@@ -6,15 +6,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from kcde_cli.arrays import Floats
 
 _STIFFNESS = 100.0  # of the penalty that is factorised; it only sets the rounding errors
-_OUTER, _CONTINUED = (
-    0.2,
-    10,
-)  # in ranges of x: what sets the slope at an end, and how far it goes on
+_OUTER, _CONTINUED = 0.2, 10  # in ranges of x: what sets the slope at an end, and how far it runs
+_MANY = 15
 
 
 def running_median(values: Floats) -> Floats:
-    """Of nine values at a time: a rough curve that no outlier moves."""
-    return np.pad(np.median(sliding_window_view(values, 9), axis=1), 4, mode="edge")
+    """Of nine values at a time, or three if they are few: a rough curve that no outlier moves."""
+    side = 4 if len(values) >= _MANY else 1
+    return np.pad(np.median(sliding_window_view(values, 2 * side + 1), axis=1), side, mode="edge")
 
 
 class Spline:

@@ -226,3 +226,64 @@ def test_the_median_does_not_chase_the_lone_rows_of_a_long_tail_of_x():
     short = rng.random(3000) < 0.4 / (1 + x)  # a second mode that fades, so that a must be small
     fit = kcde.fit_conditional(x, rng.normal(np.where(short, -5, 0)))
     assert np.abs(fit.quantile(0.5, np.sort(x)[-30:])).max() < 0.5
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_wild_row_moves_the_mean_no_more_than_its_share(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 10, 300)
+    y = np.append(2.5e6, rng.normal(20 + x[1:]))
+    assert 24 < kcde.fit_conditional(x, y).mean(5) < 2 * y.mean()
+
+
+def test_the_mean_of_small_values_is_not_swamped_by_large_ones_at_another_x():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, 300)
+    fit = kcde.fit_conditional(x, rng.poisson(np.exp(2 * x)))
+    assert fit.mean(2) == pytest.approx(np.exp(4), rel=0.3)
+
+
+def test_a_count_that_x_determines_follows_x():
+    x = np.arange(1000) % 5
+    assert kcde.fit_conditional(x, x).pmf([0, 4], [0, 4]).min() > 0.9
+
+
+def test_tiny_distinct_values_are_no_atom():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, 300)
+    fit = kcde.fit_conditional(x, 10 ** -rng.exponential(1 + x))
+    assert len(fit.atoms) == 0
+    assert fit.cdf(10 ** (-10 * np.log([4, 2])), 9) == pytest.approx([0.25, 0.5], abs=0.15)
+
+
+@pytest.mark.parametrize("codes", [[-1], [99], [-9, -8], [98, 99]])
+def test_codes_beside_counts_are_atoms(codes):
+    rng, x = draw(1000)
+    counts = rng.poisson(1 + x)
+    fit = kcde.fit_conditional(x, np.where(rng.random(1000) < 0.1, rng.choice(codes, 1000), counts))
+    assert fit.y_type == "count"
+    assert fit.pmf(codes, 0.5).sum() == pytest.approx(0.1, abs=0.03)
+    assert fit.pmf(np.arange(12), 0.5).sum() == pytest.approx(0.9, abs=0.03)
+    assert fit.pmf(fit.atoms, 0.5).sum() == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("n", [6, 14])
+def test_a_few_rows_on_a_line_give_that_line(n):
+    x = np.arange(1.0, n + 1)
+    fit = kcde.fit_conditional(x, np.random.default_rng(0).normal(10 + 3 * x, 0.3))
+    assert fit.mean([1, n]) == pytest.approx([13, 10 + 3 * n], abs=1)
+
+
+def test_a_named_selector_says_that_two_values_need_a_category():
+    rng, x = draw(100)
+    fit = kcde.fit_conditional(x, 1.0 * (rng.random(100) < x), selector="lscv")
+    assert "only two values" in fit.notes[0]
+
+
+def test_beyond_a_cycle_the_interval_widens_and_beyond_a_line_it_hardly_does():
+    rng, x = draw(1000)
+    cycle = kcde.fit_conditional(x, rng.normal(10 * np.sin(4 * np.pi * x)))
+    low, high = cycle.quantile([0.025, 0.975], 2)
+    assert low < 0 < high
+    line = kcde.fit_conditional(x, rng.normal(10 * x))
+    assert np.ptp(line.quantile([0.025, 0.975], 2)) == pytest.approx(3.92, rel=0.3)

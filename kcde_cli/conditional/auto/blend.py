@@ -16,7 +16,6 @@ _NORMAL = Gaussian()
 _TAIL_SHARE = 2e-4  # of the mass is kept for values unlike any that were seen
 _TAIL_SD = 2.0  # of asinh((y − centre) / width) in that part: a tail that no row is too far for
 _LARGEST = 1e150  # its square still fits in a float
-_TAIL_NODES = np.linspace(-8, 8, 161)
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,7 @@ class Term:
     standardiser: Standardiser
     table: ScoreTable
     weight: float
+    reach: tuple[float, float]  # the least and the greatest score that the mean counts
 
 
 @dataclass(frozen=True)
@@ -96,17 +96,21 @@ class Blend:
         return np.asarray(np.where(terms > 1e-14, terms, 0) + _TAIL_SHARE * tail)
 
     def mean(self, x: Floats, whole: bool = False) -> Floats:
-        """The mean of y or, if `whole`, of y rounded to a whole number."""
+        """The mean of y or, if `whole`, of y rounded to a whole number.
+
+        The farthest tails rest on no row, and could outweigh all else. So the wide tail is left
+        out, and each term's scores count as no larger than its `reach`.
+        """
         distinct, back = np.unique(x[:, 0], return_inverse=True)
-        ys = (self.centre + self.width * np.sinh(_TAIL_SD * _TAIL_NODES)).clip(*self.bounds)
-        means = np.full(len(distinct), _TAIL_SHARE * _mean(ys, self._tail(ys)[1], whole))
+        means = np.zeros(len(distinct))
         for term in self.terms:
             for part in slabs(len(distinct), term.table.nodes.count):
                 position, location, spread, ends = self._at(term, distinct[part])
                 z = term.table.nodes.values.clip(ends[0, :, None], ends[1, :, None])
-                ys = term.standardiser.inverse(z, location[:, None], spread[:, None])
+                capped = z.clip(*term.reach).clip(ends[0, :, None], ends[1, :, None])
+                ys = term.standardiser.inverse(capped, location[:, None], spread[:, None])
                 cdf = term.table.evaluate(z, position[:, None])[1]
-                means[part] += (1 - _TAIL_SHARE) * term.weight * _mean(ys, cdf, whole)
+                means[part] += term.weight * _mean(ys, cdf, whole)
         return means[back]
 
     def guess(self, p: Floats, x: Floats) -> tuple[Floats, Floats]:

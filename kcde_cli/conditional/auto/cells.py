@@ -37,8 +37,8 @@ class SpreadRows:
 def spread_out(points: LeaveOut, whole: bool, bounds: tuple[float, float]) -> SpreadRows:
     """Spread the rows over their intervals, which are those of counts if y is `whole`.
 
-    Copies that chance explains become rows of their own. Other copies stay one heavier row, so
-    that cross-validation leaves them out together.
+    Copies that chance explains, as it does those of counts, become rows of their own. Other copies
+    stay one heavier row, so that cross-validation leaves them out together.
     """
     at_level = np.bincount(points.level, points.count).astype(float)
     values = np.empty(len(at_level))
@@ -48,9 +48,8 @@ def spread_out(points: LeaveOut, whole: bool, bounds: tuple[float, float]) -> Sp
     _, x_rank, at_x = np.unique(points.x, return_inverse=True, return_counts=True)
     by_chance = np.minimum(at_x[x_rank], np.bincount(points.level)[points.level]) ** 2
     copies = np.ceil(points.count).astype(np.int64)
-    pieces = np.minimum(
-        copies // np.gcd.reduce(copies), np.maximum(by_chance, 1 + points.own // 1)
-    ).astype(np.int64)
+    explained = np.maximum(by_chance, 1 + points.own // 1).astype(np.int64)
+    pieces = copies if whole else np.minimum(copies // np.gcd.reduce(copies), explained)
     if pieces.sum() == 1:
         pieces *= 2
     x, level = points.x.repeat(pieces), points.level.repeat(pieces)

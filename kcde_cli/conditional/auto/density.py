@@ -17,6 +17,7 @@ from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.selection import CriterionGrid, Fitted, Selection
 
 _MOST_ROWS = 50_000  # fit the trends and score the candidates; the kernels then take all rows
+_LEAST_REACH = 4.0  # of the scores that the mean counts in full, unless a row lies further out
 _SHOWN_A, _SHOWN_B = np.geomspace(0.05, 5, 12), np.geomspace(0.08, 1, 12)
 
 
@@ -49,7 +50,8 @@ def fit_density(
             z = way.forward(everything.y, *way.trend.at(everything.x))[0]
         carried = {(a * shrink, b * shrink if b < 1 else b): w for (a, b), w in shares.items()}
         table = ScoreTable(position, z, everything.weights, carried, kernel)
-        terms.append(Term(way, table, sum(shares.values())))
+        reach = (min(z.min(), -_LEAST_REACH), max(z.max(), _LEAST_REACH))
+        terms.append(Term(way, table, sum(shares.values()), reach))
         records.append(_record(one, shares, units[one]))
     centre = float(np.median(rows.y))
     width = float(np.abs(rows.y - centre).mean())

@@ -8,7 +8,7 @@ from kcde_cli import progress
 from kcde_cli.arrays import Floats
 from kcde_cli.numerics.splines import Spline, running_median
 
-_FEWEST_ROWS = 15  # for a trend to be worth fitting
+_FEWEST_ROWS, _FEWEST_FOR_SPREAD = 5, 15  # for a trend in the location, and in the spread too
 _MOST_KNOTS = 200
 _FAR = 3  # robust standard deviations: a row so far from the trend counts half
 _MOST_SIZE = 5  # times the usual size of an error: no row adds more to the spread
@@ -77,6 +77,8 @@ def trends(spline: Spline, x: Floats, y: Floats, weights: Floats) -> list[Trend]
     other = np.lexsort((-np.arange(len(x)), x))
     start = (running_median(y) + running_median(y[other])[np.argsort(other)]) / 2
     location = fitter.location(start, even, rounds=3)
+    if len(x) < _FEWEST_FOR_SPREAD:
+        return [flat, fitter.trend("the location", location, even)]
     usual = fitter.constant(np.log(0.8 * fitter.robust_sd(y - location.left_out)))  # E|error|
     log_spread = fitter.log_spread(location, usual)
     # Knowing the spread, the location no longer takes a noisy stretch for a jump.
@@ -129,7 +131,11 @@ class _Fitter:
             for logs in (log_spread.at_knots, log_spread.left_out)
         )
         knots, continued = self._spline.continued(location.at_knots)
-        spread = np.pad(at_knots, 1, mode="edge")  # it stays as it is beyond the data
+        # Beyond the data, the spread grows by half the gap to a line that has the overall slope.
+        overall = np.diff(continued[[1, -2]]) / np.diff(knots[[1, -2]])
+        straight = continued[[1, -2]] + overall * (knots[[0, -1]] - knots[[1, -2]])
+        spread = np.pad(at_knots, 1, mode="edge")
+        spread[[0, -1]] += np.abs(continued[[0, -1]] - straight) / 2
         return Trend(removed, knots, continued, spread, location.left_out, at_rows)
 
     def _smooth(self, values: Floats, weights: Floats, pilot: Floats | None = None) -> _Curve:
