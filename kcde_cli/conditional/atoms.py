@@ -12,7 +12,7 @@ from kcde_cli.arrays import Floats, Ints, Mask
 from kcde_cli.conditional.criteria import Criterion, Name
 from kcde_cli.conditional.shape import shape_of
 from kcde_cli.conditional.sums.choice import Effort
-from kcde_cli.data.leave_out import LeaveOut
+from kcde_cli.data.leave_out import LeaveOut, distinct_values
 from kcde_cli.data.sample import Sample
 from kcde_cli.kernels.continuous import ConditionalKernel
 
@@ -24,7 +24,7 @@ _APART = 100  # bandwidths between two classes, so that no kernel joins them
 def apart_from_atoms(data: Sample) -> tuple[Sample, Ints]:
     """The rows that are no atom, or `data` itself; and each row's atom, −1 standing for none."""
     variable = data.variables[-1]
-    if variable.discrete:
+    if variable.discrete or len(distinct_values(data.y)[0]) == len(data.y):
         return data, np.full(len(data.y), -1)
     atom_of = shape_of(data.y, replace(variable, kind="continuous")).atom_of
     return _without(data, atom_of >= 0), atom_of
