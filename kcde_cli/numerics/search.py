@@ -233,20 +233,18 @@ def _zoom(problem: Problem, dips: list[Dip], nodes: int) -> Floats:
     """Lay a finer grid on each rival, again and again. Kinks hide more than a parabola does."""
     for round_number in range(_MOST_ROUNDS):
         loss = problem.sketch if dips[0].step.min() > _SKETCH_STEP else problem.loss
+        enough = problem.tolerance * problem.unit(dips[0].value)
         finer: list[Dip] = []
         for dip in _rivals(dips, 1 / 2)[: max(problem.rivals - round_number, 1)]:
             offsets = _ZOOM_HALF * dip.step * np.linspace(-1, 1, nodes)[:, None]
             axes = [np.unique(axis) for axis in problem.bounds.clip(dip.point + offsets).T]
             for new in Landscape(axes, loss(axes)).dips():
-                if (
-                    new.value < dip.value
-                    and np.isclose(abs(new.point - dip.point), offsets[-1]).any()
-                ):
+                at_edge = np.isclose(abs(new.point - dip.point), offsets[-1]).any()
+                if at_edge and new.value < dip.value - enough:
                     new = replace(new, step=dip.step)  # still on its way, so no finer yet
                 if not any((np.abs(new.point - old.point) < new.step).all() for old in finer):
                     finer.append(new)
         dips = sorted(finer, key=lambda dip: dip.value) or dips[:1]
-        enough = problem.tolerance * problem.unit(dips[0].value)
         if dips[0].rise / 4 < enough or dips[0].step.max() < _FINEST_STEP:
             break
     return dips[0].point
