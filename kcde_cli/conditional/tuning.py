@@ -23,7 +23,7 @@ from kcde_cli.selection import CriterionGrid
 
 # Up to so many rows, the scan covers every likely bandwidth. On more, it starts around the best
 # bandwidths of a pilot sample, and grows from there.
-_FEW_ROWS, _PILOT_ROWS = 256, 100
+_FEW_ROWS, _PILOT_ROWS, _PILOT_SHARE = 256, 100, 0.025
 _MOST_SCANNED = 100_000  # rows; so many show the right valley, and all rows then refine it
 _STEPS = np.array([0.55, 0.4])  # of the scan, in log a and log b
 # Few rows give narrow valleys, and a kernel's edge narrower ones. By (very few rows, has an edge):
@@ -111,7 +111,7 @@ class Tuning:
             if self.name == "likelihood" and not self.roughly:  # its valley is narrow, and winds
                 steps = np.minimum(steps, _WINDING_STEPS[: len(on)])
             return search.scan(problem, self.ranges.everywhere(on, steps), steps, 0 * steps)
-        pilot, shift = self._thinned(_PILOT_ROWS)
+        pilot, shift = self._thinned(int(np.clip(rows * _PILOT_SHARE, _PILOT_ROWS, _FEW_ROWS)))
         start = self.ranges.likely.select(on).clip(pilot.landscape.dips()[0].vertex + shift)
         first = problem.bounds.around(start, _FIRST_HALF * steps).axes(steps)
         return search.scan(problem, first, steps, _MARGINS[: len(on)] * (_RIDGE + rows**-0.5))
