@@ -33,6 +33,7 @@ _AT_EDGE = 0.99  # of a window's half: a minimum so far out lies beyond it, so t
 _ROUNDING = 1e-9  # a smaller relative change in the loss is rounding error
 _ZOOM_HALF = 1.5  # a finer grid spans this many steps of the last on each side
 _SKETCH_STEP = 0.2  # a grid that refines steps above this can do with the sketch of the loss
+_FLAT = 2e-5  # units: a zoom does not walk on for a smaller gain
 _FINEST_STEP = 2e-4  # of a zoom beside a jump, where the rise never shrinks
 _SLOPE_STEP = 1e-4  # for derivatives by differences
 
@@ -233,18 +234,19 @@ def _zoom(problem: Problem, dips: list[Dip], nodes: int) -> Floats:
     """Lay a finer grid on each rival, again and again. Kinks hide more than a parabola does."""
     for round_number in range(_MOST_ROUNDS):
         loss = problem.sketch if dips[0].step.min() > _SKETCH_STEP else problem.loss
-        enough = problem.tolerance * problem.unit(dips[0].value)
+        unit = problem.unit(dips[0].value)
         finer: list[Dip] = []
         for dip in _rivals(dips, 1 / 2)[: max(problem.rivals - round_number, 1)]:
             offsets = _ZOOM_HALF * dip.step * np.linspace(-1, 1, nodes)[:, None]
             axes = [np.unique(axis) for axis in problem.bounds.clip(dip.point + offsets).T]
             for new in Landscape(axes, loss(axes)).dips():
                 at_edge = np.isclose(abs(new.point - dip.point), offsets[-1]).any()
-                if at_edge and new.value < dip.value - enough:
+                if at_edge and new.value < dip.value - _FLAT * unit:
                     new = replace(new, step=dip.step)  # still on its way, so no finer yet
                 if not any((np.abs(new.point - old.point) < new.step).all() for old in finer):
                     finer.append(new)
         dips = sorted(finer, key=lambda dip: dip.value) or dips[:1]
+        enough = problem.tolerance * problem.unit(dips[0].value)
         if dips[0].rise / 4 < enough or dips[0].step.max() < _FINEST_STEP:
             break
     return dips[0].point
