@@ -234,14 +234,13 @@ def _zoom(problem: Problem, dips: list[Dip], nodes: int) -> Floats:
     """Lay a finer grid on each rival, again and again. Kinks hide more than a parabola does."""
     for round_number in range(_MOST_ROUNDS):
         loss = problem.sketch if dips[0].step.min() > _SKETCH_STEP else problem.loss
-        unit = problem.unit(dips[0].value)
         finer: list[Dip] = []
         for dip in _rivals(dips, 1 / 2)[: max(problem.rivals - round_number, 1)]:
             offsets = _ZOOM_HALF * dip.step * np.linspace(-1, 1, nodes)[:, None]
             axes = [np.unique(axis) for axis in problem.bounds.clip(dip.point + offsets).T]
             for new in Landscape(axes, loss(axes)).dips():
                 at_edge = np.isclose(abs(new.point - dip.point), offsets[-1]).any()
-                if at_edge and new.value < dip.value - _FLAT * unit:
+                if at_edge and new.value < dip.value - _FLAT * problem.unit(new.value):
                     new = replace(new, step=dip.step)  # still on its way, so no finer yet
                 if not any((np.abs(new.point - old.point) < new.step).all() for old in finer):
                     finer.append(new)
