@@ -22,3 +22,13 @@ def generator(rng: Seed) -> np.random.Generator:
 def evenly(n: int, most: int) -> Ints:
     """At most so many of n places, evenly spaced."""
     return np.linspace(0, n - 1, min(n, most)).round().astype(np.int64)
+
+
+def distinct_rows(x: Floats) -> tuple[Floats, Ints]:
+    """Rows that stand for all, and each row's place among them, so that repeats cost nothing.
+
+    Only one column is searched for repeats, as np.unique along an axis is slow.
+    """
+    keys = x[:, 0] if x.shape[1] == 1 else np.arange(len(x))
+    _, first, back = np.unique(keys, return_index=True, return_inverse=True)
+    return x[first], back

@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kcde_cli.arrays import Floats
-from kcde_cli.data.sample import Sample
+from kcde_cli.data.sample import MAX_ROWS, MIN_ROWS, Sample
 from kcde_cli.data.variable import Kind, Variable, holds_dates, is_count, labels_of
 from kcde_cli.errors import InputError, unknown_name
 
-MAX_ROWS = 2_000_000
-MIN_ROWS = 3
 MOST_LEVELS = 1000
 Y_TYPES = ("continuous", "count", "category")
 # Text with more values than this is likely to be names or mistyped numbers, unless the values are

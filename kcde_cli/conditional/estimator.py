@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from kcde_cli.arrays import Floats, Ints, Mask
+from kcde_cli.arrays import Floats, Ints, Mask, distinct_rows
 from kcde_cli.conditional.sums import choice
 from kcde_cli.conditional.sums.choice import Accuracy
 from kcde_cli.conditional.sums.transform import TransformValues
@@ -167,7 +167,7 @@ class Estimator:
             ys, most = self.rows[sources, -1], max(8, _BLOCK_PAIRS // 2 // len(sources))
             for rows, close in band(y[targets], ys, times * kernel.radius * b, _BLOCK_PAIRS, most):
                 here = targets[rows]
-                distinct, back = _distinct_rows(x[here])
+                distinct, back = distinct_rows(x[here])
                 weights = self._weights(distinct, sources)
                 # NaN weights must show even where no y is close.
                 below = weights[:, : close.start].sum(axis=1)[back] + 0 * weights[back, 0]
@@ -176,13 +176,6 @@ class Estimator:
                 if with_cdf:
                     values[1, here] = below + np.vecdot(weights, kernel.cdf(dy / b))
         return values
-
-
-def _distinct_rows(x: Floats) -> tuple[Floats, Ints]:
-    """The distinct rows and each row's place among them. Quicker than np.unique along an axis."""
-    keys = x[:, 0] if x.shape[1] == 1 else np.arange(len(x))
-    _, first, back = np.unique(keys, return_index=True, return_inverse=True)
-    return x[first], back
 
 
 def _log_sum(logs: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from kcde_cli.arrays import Floats, Ints, Mask
+from kcde_cli.arrays import Floats, Ints, Mask, distinct_rows
 from kcde_cli.data.variable import Kind
 from kcde_cli.numerics.roots import invert
 
@@ -67,8 +67,8 @@ class Law:
         """k × (atoms + 1): the probability of each atom, and then of the rest."""
         if self.chances is None:
             return np.ones((len(x), 1))
-        distinct, back = np.unique(x[:, 0], return_inverse=True)
-        chances = self.chances(distinct[:, None])
+        distinct, back = distinct_rows(x)
+        chances = self.chances(distinct)
         return np.pad(chances, [(0, 0), (0, len(self.atoms) + 1 - chances.shape[1])])[back]
 
     def pmf(self, y: Floats, x: Floats) -> Floats:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from kcde_cli.arrays import Floats, Mask
+from kcde_cli.arrays import Floats, Mask, distinct_rows
 from kcde_cli.conditional.estimator import Estimator
 from kcde_cli.conditional.law import Law
 from kcde_cli.data.sample import Sample
@@ -98,7 +98,7 @@ class ReflectedEstimator:
         return self.plain.reaches(x)
 
     def _below_and_inside(self, x: Floats) -> tuple[Floats, Floats]:
-        distinct, back = np.unique(x, axis=0, return_inverse=True)
+        distinct, back = distinct_rows(x)
         ends = (np.full(len(distinct), end) for end in self.bounds)
-        low, high = (self.mirrored.evaluate(end, distinct, True)[1][back.ravel()] for end in ends)
+        low, high = (self.mirrored.evaluate(end, distinct, True)[1][back] for end in ends)
         return low, high - low

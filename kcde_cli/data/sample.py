@@ -12,6 +12,8 @@ from kcde_cli.arrays import Floats, Ints, Mask
 from kcde_cli.data.leave_out import LeaveOut
 from kcde_cli.data.variable import Variable
 
+MIN_ROWS, MAX_ROWS = 3, 2_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:

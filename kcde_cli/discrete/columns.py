@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from kcde_cli.arrays import Floats
-from kcde_cli.data.sample import Sample
+from kcde_cli.data.sample import MIN_ROWS, Sample
 from kcde_cli.data.variable import MAX_COUNT, Variable
 from kcde_cli.discrete.registry import KERNELS
 from kcde_cli.errors import InputError, unknown_name
 from kcde_cli.kernels.discrete import DirDU, DiscreteKernel
 
-MIN_ROWS = 3
 MAX_COLUMNS = 50
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal"}
 

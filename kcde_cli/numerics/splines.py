@@ -7,7 +7,7 @@ from kcde_cli.arrays import Floats
 
 _STIFFNESS = 100.0  # of the penalty that is factorised; it only sets the rounding errors
 _OUTER, _CONTINUED = 0.2, 10  # in ranges of x: what sets the slope at an end, and how far it runs
-_MANY = 15
+_MANY = 15  # values, for a running median of nine
 
 
 def running_median(values: Floats) -> Floats:

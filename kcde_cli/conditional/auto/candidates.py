@@ -30,7 +30,7 @@ _FEW_PEAKS, _COMB_COST = 3.0, 0.1
 # Prior weights. Many kernel candidates resemble each other, and the fitted law has no such twins.
 _LAW_PRIOR, _CURVED_PRIOR = 10.0, 0.5
 _LIGHTEST_SET, _LIGHTEST_CANDIDATE = 0.02, 0.01  # of all, and of the heaviest; less is dropped
-_MOST_KEPT = 40
+_MOST_KEPT = 40  # candidates in the final blend
 
 Bandwidths = tuple[float, float]
 
@@ -85,11 +85,16 @@ class Candidates:
         """Try the neighbours of this set's best candidate, and of any that is near the leader."""
         done: set[tuple[int, int]] = set()
         margin = _MARGIN * np.sqrt(len(self.z))
-        while open_places := [
-            (score.total, place)
-            for place, score in self.scores.items()
-            if place not in done and score.total >= min(self.best, max(leader, self.best) - margin)
-        ]:
+        while True:
+            best = self.best
+            least = min(best, max(leader, best) - margin)
+            open_places = [
+                (score.total, place)
+                for place, score in self.scores.items()
+                if place not in done and score.total >= least
+            ]
+            if not open_places:
+                break
             _, (i, j) = max(open_places)
             done.add((i, j))
             for down_a, down_b in _MOVES:

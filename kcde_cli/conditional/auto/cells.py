@@ -44,12 +44,8 @@ def spread_out(points: LeaveOut, whole: bool, bounds: tuple[float, float]) -> Sp
     values = np.empty(len(at_level))
     values[points.level] = points.y
     half = np.full(len(values), 0.5) if whole else _half_widths(values, at_level)
-    # A row can recur by chance if its x also comes with other y, and its y with other x.
-    _, x_rank, at_x = np.unique(points.x, return_inverse=True, return_counts=True)
-    by_chance = np.minimum(at_x[x_rank], np.bincount(points.level)[points.level]) ** 2
     copies = np.ceil(points.count).astype(np.int64)
-    explained = np.maximum(by_chance, 1 + points.own // 1).astype(np.int64)
-    pieces = copies if whole else np.minimum(copies // np.gcd.reduce(copies), explained)
+    pieces = copies if whole else np.minimum(copies // np.gcd.reduce(copies), _explained(points))
     if pieces.sum() == 1:
         pieces *= 2
     x, level = points.x.repeat(pieces), points.level.repeat(pieces)
@@ -65,6 +61,14 @@ def spread_out(points: LeaveOut, whole: bool, bounds: tuple[float, float]) -> Sp
             rows.subset(np.append(by_y[::2], by_y[1::2])), x=np.sort(np.arange(len(x)) % 2.0)
         )
     return rows
+
+
+def _explained(points: LeaveOut) -> Ints:
+    """How many copies of each row chance or rounding can explain."""
+    # A row can recur by chance if its x also comes with other y, and its y with other x.
+    _, x_rank, at_x = np.unique(points.x, return_inverse=True, return_counts=True)
+    by_chance = np.minimum(at_x[x_rank], np.bincount(points.level)[points.level]) ** 2
+    return np.asarray(np.maximum(by_chance, 1 + points.own // 1), np.int64)
 
 
 def _half_widths(values: Floats, rows: Floats) -> Floats:

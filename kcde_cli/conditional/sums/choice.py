@@ -43,9 +43,7 @@ _COMPACT = (
 )
 FEW_ROWS = 256  # up to here, pairs are quicker at any bandwidth
 _FEW_IN_REACH = 64  # of each row: boxes would then be nearly empty
-_FEW_IN_COMPACT_REACH = (
-    256  # the same for a likelihood with a compact kernel, whose boxes are small
-)
+_FEW_IN_COMPACT_REACH = 256  # the same for a compact kernel's likelihood, whose boxes are small
 _EXACT_ROWS = {"lscv": 1200, "likelihood": 3000}  # up to here, a search does not blur an edge
 # On a grid of A × B bandwidths, a likelihood by pairs takes time in proportion to A + B + _SET_UP,
 # and by the transform to A × B. Up to _GRID_ROWS rows, that can decide which is quicker.

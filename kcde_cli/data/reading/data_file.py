@@ -34,9 +34,9 @@ from kcde_cli.data.reading.layout import (
 )
 from kcde_cli.data.reading.source import TAR, ZIP, read_bytes
 from kcde_cli.data.reading.text import UNICODE, decoded
+from kcde_cli.data.sample import MAX_ROWS
 from kcde_cli.errors import InputError, unknown_name
 
-MAX_ROWS = 2_000_000
 _PREVIEW_CHARACTERS = 2_000_000  # a very wide table is laid out from fewer lines
 _FOOT_ROWS = 10  # totals and notes below a table are sought in these
 _FEW_LABELS = 12  # more texts than this with digits in them are likely amounts or dates
