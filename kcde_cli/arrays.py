@@ -25,10 +25,9 @@ def evenly(n: int, most: int) -> Ints:
 
 
 def distinct_rows(x: Floats) -> tuple[Floats, Ints]:
-    """Rows that stand for all, and each row's place among them, so that repeats cost nothing.
-
-    Only one column is searched for repeats, as np.unique along an axis is slow.
-    """
-    keys = x[:, 0] if x.shape[1] == 1 else np.arange(len(x))
+    """Rows that stand for all, and each row's place among them, so that repeats cost nothing."""
+    # Rows are compared as bytes, as np.unique along an axis is slow and keeps every NaN apart.
+    as_bytes = f"V{x.itemsize * x.shape[1]}"
+    keys = (x if x.shape[1] == 1 else np.ascontiguousarray(x).view(as_bytes))[:, 0]
     _, first, back = np.unique(keys, return_index=True, return_inverse=True)
     return x[first], back

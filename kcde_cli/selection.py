@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
@@ -108,6 +108,9 @@ class Fitted(Generic[E]):
 
 class Selector(Part):
     """Makes an estimate from the data alone. It never sees a true model or a loss."""
+
+    # Whether, given several x, it can use a row that lacks some of them. It then gets NaN there.
+    takes_missing_x: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, data: Sample, kernels: Sequence[Any], rng: np.random.Generator) -> Fitted[Any]:

@@ -1,11 +1,12 @@
 """The Python entry points for conditional densities."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kcde_cli.arrays import Seed, generator
+from kcde_cli.arrays import Seed
 from kcde_cli.conditional.columns import sample_of
 from kcde_cli.conditional.criteria import Criterion, Name
 from kcde_cli.conditional.fit import ConditionalFit
@@ -24,31 +25,41 @@ from kcde_cli.selection import Selector
 
 @on_one_thread
 def fit_conditional(
-    x: ArrayLike,
+    x: Any,
     y: ArrayLike,
     kernel: str | ConditionalKernel = "gaussian",
     selector: str | Selector | None = None,
-    bandwidth: tuple[float, float] | None = None,
+    bandwidth: Sequence[float] | None = None,
     rng: Seed = None,
     *,
     bounds: tuple[float | None, float | None] | None = None,
     y_type: str | None = None,
+    weights: ArrayLike | None = None,
+    time: ArrayLike | None = None,
+    lags: int | Sequence[int] = (),
 ) -> ConditionalFit:
     """Estimate the law of y given x.
 
     Args:
-        x, y: n values each, as lists, arrays or pandas columns. x holds numbers or dates, and y
-            numbers or labels. Text that is all numbers is read as numbers, unless `y_type` is
-            "category". Rows with a missing value are dropped, and `notes` counts them.
+        x: one column, a DataFrame, a dict of columns, or an n × d array; None if there are lags.
+            A column holds numbers, dates or categories. Text and pandas categoricals are
+            categories, and an ordered categorical keeps its order.
+        y: n numbers or labels. In x and y, text that is all numbers is read as numbers, unless
+            `y_type` is "category". Rows with a missing value are dropped, and `notes` counts them;
+            `auto` keeps those that lack only some of several x.
         kernel: the name of one of the eight kernels, or a kernel of your own.
         selector: a name, or an object with options such as `MH(iterations=20_000)`. The default is
             "auto". Any other gives the thesis's estimator (1.6).
-        bandwidth: (a, b), for x and for y, in place of a selector.
+        bandwidth: one for each x column, and then b for y, in place of a selector.
         rng: a seed or a generator, for selectors with random steps. The default is a fixed seed.
         bounds: the least and the greatest that y can be, with None for an open end. By default
             `auto` finds them, and the other selectors assume none.
         y_type: "continuous", "count" or "category". By default `auto` decides, and the other
             selectors take numbers as continuous.
+        weights: how much each row counts. Only their ratios matter, and 0 drops a row.
+        time: numbers or dates that put the rows in order. Cross-validation then leaves out blocks.
+        lags: how many steps back to take y as further x columns, named as in `y_lag1`. Without
+            `time` the rows' own order counts. With it, no pair is made across a gap.
 
     Example:
         >>> rng = np.random.default_rng(1)
@@ -63,10 +74,12 @@ def fit_conditional(
     if bandwidth is None:
         method = SELECTORS.resolve("auto" if selector is None else selector)
     else:
-        method = Given(bandwidth=_pair(bandwidth))
-    data = sample_of(x, y, bounds, y_type)
-    fitted = method.fit(data, [chosen] * len(data.variables), generator(rng))
-    return ConditionalFit(data, chosen, fitted.selection, fitted.estimate)
+        method = Given(bandwidth=_numbers(bandwidth))
+    keep = method.takes_missing_x
+    data = sample_of(
+        x, y, bounds, y_type, weights=weights, time=time, lags=lags, keep_missing_x=keep
+    )
+    return ConditionalFit.of(data, chosen, method, rng)
 
 
 def lscv_criterion(
@@ -111,8 +124,8 @@ def log_likelihood(
 
 @on_one_thread
 def _textbook(name: Name, data: Sample, bandwidth: Any, kernel: str | ConditionalKernel) -> float:
-    pair, in_x, y = _pair(bandwidth), _kernel(kernel), data.variables[-1]
-    check_bandwidth(pair, y)
+    pair, in_x, y = _numbers(bandwidth), _kernel(kernel), data.variables[-1]
+    check_bandwidth(pair, data, in_x)
     # Centred, so that a far origin costs no precision. The codes of labels must stay as they are.
     centres = np.median(data.values, axis=0) * [not column.discrete for column in data.variables]
     points = LeaveOut.one_by_one(data.values - centres, data.weights)
@@ -126,9 +139,10 @@ def _kernel(choice: str | ConditionalKernel) -> ConditionalKernel:
     return kernel
 
 
-def _pair(bandwidth: Any) -> tuple[float, float]:
+def _numbers(bandwidth: Any) -> tuple[float, ...]:
     try:
-        a, b = map(float, bandwidth)
+        return tuple(map(float, bandwidth))
     except (TypeError, ValueError):
-        raise InputError(f"bandwidth must be two numbers (a, b), not {bandwidth!r}") from None
-    return a, b
+        raise InputError(
+            f"bandwidth must be two numbers (a, b), or one for each x and then b, not {bandwidth!r}"
+        ) from None

@@ -1,9 +1,9 @@
 """The thesis's estimator (1.6): f̂(y | x) = Σⱼ wⱼ(x) K((y − yⱼ)/b) / b.
 
-The weights wⱼ(x) sum to 1, and are in proportion to Πₖ K((xₖ − xⱼₖ)/aₖ) over the x columns.
+The weights wⱼ(x) sum to 1, and are in proportion to K((x − xⱼ)/a). This is for one numeric x;
+`several/estimate.py` has the rest.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
@@ -32,28 +32,37 @@ class Estimator:
     """A `law.Density`, whose methods give NaN where no row is within reach.
 
     Attributes:
-        rows: n × (p + 1), sorted by the first column. The last is y.
+        rows: n × 2, sorted by x. The second column is y.
         weights: each row's own weight.
-        kernels, bandwidth: one for each column.
+        bandwidth: (a, b).
     """
 
     rows: Floats
     weights: Floats
-    kernels: Sequence[ConditionalKernel]
+    kernel: ConditionalKernel
     bandwidth: Floats
     _transforms: dict[Accuracy, TransformValues] = field(default_factory=dict, init=False)
 
     bounds: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
 
+    @property
+    def centres(self) -> Floats:
+        """Where the kernels in y lie."""
+        return self.rows[:, 1]
+
+    @property
+    def b(self) -> float:
+        return float(self.bandwidth[1])
+
     def log_density(self, y: Floats, x: Floats) -> Floats:
         """log f̂(y | x), which keeps its digits however far out y is."""
-        density, kernel = self.evaluate(y, x, with_cdf=False)[0], self.kernels[-1]
+        density, kernel = self.evaluate(y, x, with_cdf=False)[0], self.kernel
         with np.errstate(divide="ignore"):
             logs: Floats = np.log(density)
-        faint = np.flatnonzero((density * self.bandwidth[-1] < _TAIL) & (not kernel.has_edge))
+        faint = np.flatnonzero((density * self.b < _TAIL) & (not kernel.has_edge))
         for part in slabs(len(faint), len(self.rows)):
             at, h = self._not_too_far(x[faint[part]])[:, None], self.bandwidth
-            in_x = log_product(self.kernels[:-1], at, self.rows, h) + np.log(self.weights)
+            in_x = log_product([self.kernel], at, self.rows, h) + np.log(self.weights)
             in_x -= in_x.max(axis=1, keepdims=True)
             in_both = in_x + kernel.log_density(y[faint[part], None], self.rows[:, -1], h[-1])
             logs[faint[part]] = _log_sum(in_both) - _log_sum(in_x)
@@ -61,7 +70,7 @@ class Estimator:
 
     def evaluate(self, y: Floats, x: Floats, with_cdf: bool) -> Floats:
         """2 × k: the density and, if asked for, the distribution function."""
-        kernel, b, ys = self.kernels[-1], self.bandwidth[-1], self.rows[:, -1]
+        kernel, b, ys = self.kernel, self.b, self.rows[:, -1]
         beyond = 2 * _WIDE * kernel.radius * b
         y, x = y.clip(ys.min() - beyond, ys.max() + beyond), self._not_too_far(x)
         if not (accuracy := self._accuracy(len(x))):
@@ -104,7 +113,7 @@ class Estimator:
         n, k = len(self.rows), min(len(self.rows), _NEXT_ROWS)
         first = (np.searchsorted(self.rows[:, 0], x[:, 0]) - k // 2).clip(0, n - k)
         nearby = np.sort(self.rows[first[:, None] + np.arange(k), -1], axis=1)
-        width = self.bandwidth[-1] * self.kernels[-1].sd
+        width = self.b * self.kernel.sd
         return nearby[np.arange(len(p)), (p * k).astype(int)], np.full(len(p), width)
 
     def averages(self, values: Floats, x: Floats) -> Floats:
@@ -117,17 +126,15 @@ class Estimator:
 
     def reaches(self, x: Floats) -> Mask:
         """Whether any row has weight at each x."""
-        if x.shape[1] > 1:
-            return ~np.isnan(self.mean(x))
         gaps = gap_to_nearest(self._not_too_far(x)[:, 0], self.rows[:, 0])
-        return self.kernels[0].log_at_square(gaps**2, self.bandwidth[0]) > -np.inf
+        return self.kernel.log_at_square(gaps**2, self.bandwidth[0]) > -np.inf
 
     def _accuracy(self, points: int) -> Accuracy | None:
-        return choice.for_values(points, self.rows[:, 0], self.kernels, self.bandwidth[0])
+        return choice.for_values(points, self.rows[:, 0], [self.kernel] * 2, self.bandwidth[0])
 
     def _transform(self, accuracy: Accuracy) -> TransformValues:
         if accuracy not in self._transforms:
-            parts = self.rows, self.weights, self.kernels[0], self.bandwidth, accuracy
+            parts = self.rows, self.weights, self.kernel, self.bandwidth, accuracy
             self._transforms[accuracy] = TransformValues(*parts)
         return self._transforms[accuracy]
 
@@ -142,12 +149,12 @@ class Estimator:
 
     def _reach(self, x: Floats, times: float = 1) -> Floats:
         nearest = gap_to_nearest(x[:, 0], self.rows[:, 0])
-        return reach(self.kernels[:-1], times * self.bandwidth[0], nearest)
+        return reach([self.kernel], times * self.bandwidth[0], nearest)
 
     def _weights(self, x: Floats, near: slice | Ints) -> Floats:
         """points × rows, each point's summing to 1."""
         given, a = self.rows[near, :-1], self.bandwidth[None, :-1]
-        weights = row_weights(self.kernels[:-1], x, given, a, self.weights[near])[:, 0]
+        weights = row_weights([self.kernel], x, given, a, self.weights[near])[:, 0]
         with np.errstate(divide="ignore", invalid="ignore"):
             weights *= 1 / weights.sum(axis=1, keepdims=True)
         return weights
@@ -155,7 +162,7 @@ class Estimator:
     @unbuffered
     def _by_pairs(self, y: Floats, x: Floats, with_cdf: bool) -> Floats:
         """In strips of x, then bands of y. Rows below a band add their whole weight to the CDF."""
-        kernel, b, values = self.kernels[-1], self.bandwidth[-1], np.full((2, len(x)), np.nan)
+        kernel, b, values = self.kernel, self.b, np.full((2, len(x)), np.nan)
         times = 1 if kernel.has_edge or self._accuracy(len(x)) else _WIDE
         by_x = np.argsort(x[:, 0])
         far = self._reach(x[by_x], times)

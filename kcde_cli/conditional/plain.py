@@ -1,71 +1,133 @@
 """The sources' estimator at given bandwidths, as a law, for each kind of kernel in y."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kcde_cli.arrays import Floats, Mask, distinct_rows
 from kcde_cli.conditional.estimator import Estimator
 from kcde_cli.conditional.law import Law
+from kcde_cli.conditional.several.estimate import Mixture, ProductEstimator
 from kcde_cli.data.sample import Sample
-from kcde_cli.data.variable import Variable
 from kcde_cli.errors import InputError
+from kcde_cli.kernels.base import TunableKernel
 from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.kernels.levels import LevelKernel, x_kernel
 from kcde_cli.kernels.response import OnValues, Reflected, kernel_for
 
 _LEAST, _GREATEST = 1e-100, 1e100  # bandwidths whose squares a float holds with room to spare
+_ROUNDED_UP = 1.001  # a category's greatest bandwidth may be typed as 0.667 for 2/3
 
 
-def check_bandwidth(bandwidth: tuple[float, ...], y: Variable) -> None:
+def kernels_of(data: Sample, kernel: ConditionalKernel) -> list[TunableKernel]:
+    """The kernel of each column, given that of numbers."""
+    in_x = [x_kernel(variable, kernel) for variable in data.variables[:-1]]
+    return [*in_x, kernel_for(data.y, data.variables[-1], kernel)]
+
+
+def check_bandwidth(bandwidth: tuple[float, ...], data: Sample, kernel: ConditionalKernel) -> None:
     """Raise InputError unless the estimator is defined at these bandwidths."""
-    if not all(_LEAST < h < _GREATEST for h in bandwidth):
-        shown = ", ".join(f"{h:g}" for h in bandwidth)
-        raise InputError(f"bandwidths must be positive and finite, not ({shown})")
+    shown, y = ", ".join(f"{h:g}" for h in bandwidth), data.variables[-1]
+    if len(bandwidth) != len(data.variables):
+        wanted = "two numbers (a, b)"
+        if len(data.variables) > 2:
+            wanted = f"{len(data.variables)} numbers, one for each x column and then b"
+        raise InputError(f"bandwidth must be {wanted}, not ({shown})")
+    columns = zip(bandwidth, data.variables, kernels_of(data, kernel), strict=True)
+    for h, variable, one in columns:
+        if not isinstance(one, LevelKernel):
+            if not _LEAST < h < _GREATEST:
+                raise InputError(f"bandwidths must be positive and finite, not ({shown})")
+        elif not 0 <= h <= one.greatest * _ROUNDED_UP:
+            raise InputError(
+                f"the bandwidth of {variable} must be from 0 to {one.greatest:.4g}, at which all "
+                f"its levels weigh the same, not {h:g}"
+            )
     if y.discrete and bandwidth[-1] >= 1:
         raise InputError(f"b must be under 1 for a count or a category, not {bandwidth[-1]:g}")
 
 
 def plain_law(data: Sample, kernel: ConditionalKernel, bandwidth: tuple[float, ...]) -> Law:
     """The estimator (1.6), with the kernel in y that the last variable asks for."""
-    in_y = kernel_for(data.y, data.variables[-1], kernel)
-    check_bandwidth(bandwidth, data.variables[-1])
-    for h, variable, values in zip(bandwidth, data.variables, data.values.T, strict=True):
-        if h < 8 * np.spacing(np.median(np.abs(values))):
-            raise InputError(f"a bandwidth of {h:g} is below the precision of {variable}")
-    kernels, b = [kernel] * len(bandwidth), bandwidth[-1]
-    estimator = Estimator(data.values, data.weights, kernels, np.array(bandwidth))
+    check_bandwidth(bandwidth, data, kernel)
+    for width, variable, values in zip(bandwidth, data.variables, data.values.T, strict=True):
+        if width < 8 * np.spacing(np.median(np.abs(values))) and not variable.levels:
+            raise InputError(f"a bandwidth of {width:g} is below the precision of {variable}")
+    (*in_x, in_y), h = kernels_of(data, kernel), np.array(bandwidth)
+    estimator: Estimator | ProductEstimator
+    if data.one_number:
+        estimator = Estimator(data.values, data.weights, kernel, h)
+    else:
+        by_y = data.subset(np.argsort(data.y, kind="stable"))
+        estimator = ProductEstimator(by_y.values, by_y.weights, (*in_x, kernel), h)
     if in_y is kernel:
         return Law(estimator)
     if isinstance(in_y, Reflected):
-        return Law(ReflectedEstimator.of(estimator, in_y), bounds=(in_y.low, in_y.high))
+        bounds = (in_y.low, in_y.high)
+        if isinstance(estimator, ProductEstimator):
+            return Law(ReflectedRows(estimator, in_y), bounds=bounds)
+        return Law(ReflectedEstimator.of(estimator, in_y), bounds=bounds)
     if not isinstance(in_y, OnValues):
         raise NotImplementedError(f"plain_law has no law for the kernel {type(in_y).__name__}")
     atoms, kind = np.array(in_y.values), data.variables[-1].kind
-    masses = np.exp(in_y.log_density(atoms, np.unique(data.y)[:, None], b))
-    bounds = (atoms[0], atoms[-1])
-    return Law(None, kind, bounds, atoms, partial(_chances, estimator, masses))
+    masses = np.exp(in_y.log_density(atoms, np.unique(data.y)[:, None], h[-1]))
+    return Law(None, kind, (atoms[0], atoms[-1]), atoms, KernelChances(estimator, masses))
 
 
-def _chances(estimator: Estimator, masses: Floats, x: Floats) -> Floats:
-    return np.asarray(estimator.level_shares(x) @ masses)
+@dataclass(frozen=True, eq=False)
+class KernelChances:
+    """The probabilities of a discrete y. `masses` has the kernel of each value that was seen."""
+
+    estimator: Estimator | ProductEstimator
+    masses: Floats
+
+    def __call__(self, x: Floats) -> Floats:
+        return np.asarray(self.estimator.level_shares(x) @ self.masses)
+
+
+@dataclass(frozen=True, eq=False)
+class ReflectedRows:
+    """A `law.RowwiseDensity` that gives a `ReflectedEstimator` at each batch of rows."""
+
+    plain: ProductEstimator
+    kernel: Reflected
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.kernel.low, self.kernel.high
+
+    @property
+    def batch_rows(self) -> int:
+        return self.plain.batch_rows
+
+    def given(self, x: Floats) -> "ReflectedEstimator":
+        plain = self.plain.given(x)
+        images = np.concatenate(self.kernel.images(plain.centres))
+        order, mass = np.argsort(images), self.kernel.mass(plain.centres, plain.b)
+        shares = (plain.shares / mass).take(order % len(mass), axis=1)
+        shares /= shares.sum(axis=1, keepdims=True)
+        mirrored = replace(plain, shares=shares, centres=images[order])
+        return ReflectedEstimator(plain, mirrored, self.kernel)
+
+    def reaches(self, x: Floats) -> Mask:
+        return self.plain.reaches(x)
 
 
 @dataclass(frozen=True)
 class ReflectedEstimator:
     """A `law.Density`: the estimator of the rows and their mirror images, cut to the bounds."""
 
-    plain: Estimator
-    mirrored: Estimator
+    plain: Estimator | Mixture
+    mirrored: Estimator | Mixture
     kernel: Reflected
 
     @staticmethod
     def of(plain: Estimator, kernel: Reflected) -> "ReflectedEstimator":
-        y, b = plain.rows[:, -1], plain.bandwidth[-1]
+        y, b = plain.centres, plain.b
         images = np.transpose(kernel.images(y))
         rows = np.c_[plain.rows[:, :-1].repeat(images.shape[1], axis=0), images.ravel()]
         weights = (plain.weights / kernel.mass(y, b)).repeat(images.shape[1])
-        mirrored = Estimator(np.asfortranarray(rows), weights, plain.kernels, plain.bandwidth)
+        mirrored = Estimator(np.asfortranarray(rows), weights, plain.kernel, plain.bandwidth)
         return ReflectedEstimator(plain, mirrored, kernel)
 
     @property
@@ -87,9 +149,7 @@ class ReflectedEstimator:
         return np.asarray((above - beyond) / self._below_and_inside(x)[1])
 
     def mean(self, x: Floats) -> Floats:
-        return self.plain.averages(
-            self.kernel.means(self.plain.rows[:, -1], self.plain.bandwidth[-1]), x
-        )
+        return self.plain.averages(self.kernel.means(self.plain.centres, self.plain.b), x)
 
     def guess(self, p: Floats, x: Floats) -> tuple[Floats, Floats]:
         return self.plain.guess(p, x)

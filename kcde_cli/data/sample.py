@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from kcde_cli.arrays import Floats, Ints, Mask
 from kcde_cli.data.leave_out import LeaveOut
+from kcde_cli.data.series import Timeline
 from kcde_cli.data.variable import Variable
 
 MIN_ROWS, MAX_ROWS = 3, 2_000_000
@@ -22,10 +23,15 @@ class Sample:
     Attributes:
         variables: what each of the d columns holds.
         values: rows × d.
-        weights: how many observations each row stands for.
+        weights: how much each row counts. For a mass function they are frequencies. For a
+            conditional law their mean is 1.
         order: each row's place, from 0, among the rows as the user gave them.
         labels: the user's own names for those rows, such as a pandas index, if they have any.
         dropped: how many observations were left out for a missing value.
+        time: each row's rank among the distinct times, if the rows lie in time.
+        memory: over how many of those times the rows depend on each other.
+        series: how the last x columns were made from earlier values of y, if they were.
+        notes: what else the user should know of the rows.
     """
 
     variables: tuple[Variable, ...]
@@ -34,6 +40,10 @@ class Sample:
     order: Ints
     labels: Any = None
     dropped: int = 0
+    time: Ints | None = None
+    memory: int = 0
+    series: Timeline | None = None
+    notes: tuple[str, ...] = ()
 
     @staticmethod
     def of(
@@ -55,6 +65,19 @@ class Sample:
     def n(self) -> int:
         """The number of observations."""
         return round(float(self.weights.sum()))
+
+    @property
+    def one_number(self) -> bool:
+        """Whether there is one x, of numbers or dates, as in the thesis."""
+        return len(self.variables) == 2 and not self.variables[0].discrete
+
+    @property
+    def blocks(self) -> Ints | None:
+        """Each row's block of consecutive times. They are long enough to be nearly independent."""
+        if self.time is None:
+            return None
+        length = max(2 * self.memory, round((np.ptp(self.time) + 1) ** (1 / 3)))
+        return np.unique((self.time - self.time.min()) // length, return_inverse=True)[1]
 
     @property
     def given(self) -> Floats:
@@ -84,7 +107,14 @@ class Sample:
     def subset(self, rows: Ints | Mask) -> "Sample":
         """Some of the rows, in the order asked for."""
         values = np.asfortranarray(self.values[rows])  # each column stays in one piece
-        return replace(self, values=values, weights=self.weights[rows], order=self.order[rows])
+        weights, time = self.weights[rows], None if self.time is None else self.time[rows]
+        return replace(self, values=values, weights=weights, order=self.order[rows], time=time)
+
+    def evened(self) -> "Sample":
+        """Without the rows of weight 0, and with the other weights scaled to a mean of 1."""
+        kept = self if self.weights.all() else self.subset(self.weights > 0)
+        relative = kept.weights / kept.weights.max(initial=0)  # equal weights become exactly 1
+        return replace(kept, weights=relative / (relative.mean() if len(relative) else 1))
 
     def sorted(self) -> "Sample":
         """Sorted by the first column, then the next, so that no result depends on the order."""

@@ -12,8 +12,8 @@ from kcde_cli.errors import InputError, unknown_name
 MAX_COUNT = 10**15  # floats hold every whole number up to here
 _MS_A_DAY = 86_400_000
 
-# A "number" is one of the next three, and it is left to the estimator to say which.
-Kind = Literal["number", "continuous", "count", "category", "date"]
+# A y that is a "number" is one of the next three, and it is left to the estimator to say which.
+Kind = Literal["number", "continuous", "count", "category", "ordered", "date"]
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Variable:
 
     @property
     def discrete(self) -> bool:
-        """Whether the column is stated to be a count or a category."""
-        return self.kind in ("count", "category")
+        """Whether the column is stated to be a count or a category, ordered or not."""
+        return self.kind in ("count", "category", "ordered")
 
     def encode(self, values: Any) -> Floats:
         """The values as floats, with NaN for one that is missing or that the column cannot hold."""
@@ -83,6 +83,13 @@ class Variable:
         import pandas as pd
 
         return np.asarray(pd.Series(self.levels))[codes.astype(np.int64)]
+
+    def decode_missing(self, codes: Floats) -> NDArray[Any]:
+        """The same where some may be NaN. A missing level becomes None."""
+        if self.levels is None:
+            return self.decode(codes) if self.kind == "date" else codes
+        labels = np.array([*self.levels, None], dtype=object)
+        return np.asarray(labels[np.nan_to_num(codes, nan=-1).astype(np.int64)], dtype=object)
 
     def _days(self, values: Any) -> Floats:
         import pandas as pd
@@ -138,7 +145,7 @@ def labels_of(values: Any) -> tuple[Any, ...] | None:
         return None
     import pandas as pd
 
-    if pd.api.types.infer_dtype(given.ravel()) != "string":
+    if pd.api.types.infer_dtype(given[pd.notna(given)]) != "string":
         return None
     return tuple(
         pd.Categorical(

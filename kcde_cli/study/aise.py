@@ -51,7 +51,7 @@ class Aise:
         """The loss of any estimate from this sample."""
         if isinstance(estimate.density, Estimator):
             plain = estimate.density
-            return self.at(plain.kernels[0], *plain.bandwidth)["ise"]
+            return self.at(plain.kernel, *plain.bandwidth)["ise"]
         atoms = np.union1d(self._model.atoms, estimate.atoms)
         if estimate.kind == "count":
             atoms = np.union1d(atoms, np.arange(min(2 * self._y.max() + 10, _MOST_COUNTS)))

@@ -42,6 +42,6 @@ def test_a_few_labels_may_be_mostly_numbers():
 def test_text_that_is_unlikely_to_be_labels_is_refused(y, culprit):
     with pytest.raises(kcde.InputError, match=f"'{culprit}' is no number.*y_type"):
         kcde.fit_conditional(X, y)
-    with pytest.raises(kcde.InputError, match=f"such as '{culprit}'"):
+    with pytest.raises(kcde.InputError, match=f"'{culprit}' is no number"):
         kcde.fit_conditional(X, y, y_type="continuous")
     assert kcde.fit_conditional(X, y, bandwidth=(1, 0.5), y_type="category").y_type == "category"

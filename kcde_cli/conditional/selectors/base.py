@@ -67,7 +67,7 @@ class ConditionalSelector(Selector):
         if thinned:
             rows = rows.subset(evenly(len(rows.y), _MOST_ROWS))
         selection = self.select(rows, kernel, rng)
-        if not isinstance(selection, Selection) or len(selection.bandwidth) != len(kernels):
+        if not isinstance(selection, Selection):
             raise InputError(f"a selector must return Selection(a, b), not {selection!r}")
         if thinned:
             smoothed = len(kernels) - data.variables[-1].discrete  # the columns that set the rate

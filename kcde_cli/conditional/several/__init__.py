@@ -1,0 +1,1 @@
+"""The product-kernel estimator for several x columns, or for one that holds categories."""
