@@ -1,5 +1,6 @@
-"""What `kcde fit` and `kcde pmf` share: the options on files and selectors, and their output."""
+"""What the commands on a user's data share: the options on files and selectors, and the output."""
 
+import csv
 import functools
 import json
 import os
@@ -25,19 +26,35 @@ OUTPUT = click.Path(dir_okay=False, writable=True, readable=False, path_type=Pat
 
 
 def shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the common options. Those on the file reach the command as one `dialect`."""
+    """Add the options on the selector, the output and the file."""
+    options = [
+        click.option(
+            "-o",
+            "--option",
+            "options",
+            metavar="NAME=VALUE",
+            multiple=True,
+            help="An option of the selector; `kcde list` shows them. Repeatable.",
+        ),
+        click.option(
+            "--seed", type=click.IntRange(min=0), help="For random steps; fixed by default."
+        ),
+        click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
+        click.option("--plot", type=OUTPUT, help="Draw the result, as .png, .pdf or .svg."),
+    ]
+    return with_options(options, file_options(command))
 
-    @click.option(
-        "-o",
-        "--option",
-        "options",
-        metavar="NAME=VALUE",
-        multiple=True,
-        help="An option of the selector; `kcde list` shows them. Repeatable.",
-    )
-    @click.option("--seed", type=click.IntRange(min=0), help="For random steps; fixed by default.")
-    @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-    @click.option("--plot", type=OUTPUT, help="Draw the estimate, as .png, .pdf or .svg.")
+
+def with_options(options: Sequence[Any], command: Callable[..., None]) -> Callable[..., None]:
+    """Add options to a command, so that its help lists them in this order."""
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def file_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options on how to read the file. They reach the command as one `dialect`."""
+
     @click.option("--separator", metavar="SEP", help="comma, semicolon, tab, space or a character.")
     @click.option(
         "--decimal",
@@ -116,6 +133,14 @@ def build_selector(
         told = [": ".join([*map(str, place[:1]), problem]) for place, problem in problems]
         raise InputError(f"selector {name}: {'; '.join(told)}")
     return selector
+
+
+def listed(text: str, option: str, whole: str) -> list[str]:
+    """The levels in A,B,C, which is part of an option's `whole` value. Quotes keep a comma."""
+    levels = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+    if len(levels) < 2 or not all(map(str.strip, levels)):
+        raise InputError(f"{option} takes COL=A,B,... with two levels or more, not {whole!r}")
+    return levels
 
 
 def check_outputs(source: str, plot: Path | None, table: Path | None) -> None:

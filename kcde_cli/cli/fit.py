@@ -2,15 +2,15 @@
 
 import math
 import warnings
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from kcde_cli import progress
 from kcde_cli.cli import data_options
+from kcde_cli.cli.fit_options import FitCommand, FitRequest, fit_options
 from kcde_cli.errors import EstimateWarning, InputError
 
 if TYPE_CHECKING:
@@ -20,35 +20,10 @@ if TYPE_CHECKING:
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 
 
-def _once(context: click.Context, option: click.Parameter, names: Sequence[str]) -> str:
-    """Left to itself, click would take the last of several in silence."""
-    if len(names) > 1:
-        raise InputError(f"{option.opts[0]} takes one column, not {' and '.join(map(repr, names))}")
-    return names[0]
-
-
-_COLUMN: dict[str, Any] = {"metavar": "COL", "required": True, "multiple": True, "callback": _once}
-
-
-@click.command()
+@click.command(cls=FitCommand)
 @click.argument("data")
-@click.option("--x", "x_name", help="The column to condition on: numbers or dates.", **_COLUMN)
-@click.option("--y", "y_name", help="The column to estimate: numbers or labels.", **_COLUMN)
-@click.option(
-    "--bounds",
-    type=(str, str),
-    metavar="LO HI",
-    help="The least and greatest possible y; none for an open end.  [default: auto finds them]",
-)
-@click.option(
-    "--y-type",
-    type=click.Choice(["continuous", "count", "category"]),
-    help="What y is.  [default: auto decides]",
-)
-@click.option("--labels", metavar="COL", help="Take y's column as categories, as written.")
-@click.option("--kernel", default="gaussian", metavar="K", show_default=True)
+@fit_options
 @click.option("--selector", metavar="S", help="How to choose the bandwidths.  [default: auto]")
-@click.option("--bandwidth", type=(float, float), metavar="A B", help="Fixed, for x and for y.")
 @click.option("--at", metavar="X", multiple=True, help="An x or an ISO date to report. Repeatable.")
 @click.option(
     "--quantile",
@@ -79,14 +54,8 @@ _COLUMN: dict[str, Any] = {"metavar": "COL", "required": True, "multiple": True,
 @data_options.shared_options
 def fit(
     data: str,
-    x_name: str,
-    y_name: str,
-    bounds: tuple[str, str] | None,
-    y_type: str | None,
-    labels: str | None,
-    kernel: str,
+    request: FitRequest,
     selector: str | None,
-    bandwidth: tuple[float, float] | None,
     at: tuple[str, ...],
     probabilities: tuple[float, ...],
     exceed: tuple[float, ...],
@@ -113,34 +82,29 @@ def fit(
       kcde sample model-3.6 -n 500 | kcde fit - --x x --y y
     """
     from kcde_cli.conditional.api import fit_conditional
-    from kcde_cli.conditional.registry import KERNELS, SELECTORS
-    from kcde_cli.data.reading.data_file import read_pairs
-    from kcde_cli.data.variable import Variable, holds_dates
     from kcde_cli.report.fit.fit_grid import grid_csv
     from kcde_cli.report.fit.fit_summary import summarise
     from kcde_cli.report.fit.fit_text import as_text
 
     if not all(map(math.isfinite, [*probabilities, *exceed, level])):
         raise InputError("--quantile, --exceed and --level take finite numbers")
-    ends = (_end(bounds[0]), _end(bounds[1])) if bounds else None
     data_options.check_outputs(data, plot, grid)
-    smoother = KERNELS.resolve(kernel)
-    chooser = data_options.build_selector(SELECTORS, selector, options, bool(bandwidth))
+    bandwidth = request.bandwidth
+    chooser = data_options.build_selector(request.selectors, selector, options, bool(bandwidth))
 
-    x, y, notes = read_pairs(data, x_name, y_name, dialect, y_type, labels)
+    arguments, notes = request.read(data, dialect)
+    y = arguments["y"]
     files: dict[Path, bytes] = {}
     try:
-        xs = [_point(text, Variable(x_name, "date" if holds_dates(x) else "number")) for text in at]
-        if y.dtype == object:  # the reader has decided that these are labels
-            y_type = y_type or "category"
-        if y.dtype == object and (probabilities or exceed):
+        if y.dtype == "category" and (probabilities or exceed):
             raise InputError(f"column {y.name!r} holds labels; drop --quantile and --exceed")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", EstimateWarning)  # the summary has each x's caveat
             with progress.shown("Fitting"):
                 estimate = fit_conditional(
-                    x, y, smoother, chooser, bandwidth, seed, bounds=ends, y_type=y_type
+                    **arguments, selector=chooser, bandwidth=bandwidth, rng=seed
                 )
+                xs = [_point(text, estimate.data.variables[0]) for text in at]
                 summary = summarise(estimate, xs, probabilities, exceed, level)
                 text = "" if as_json else as_text(estimate, summary)
             summary["notes"] = notes = [*notes, *estimate.notes]
@@ -161,13 +125,6 @@ def fit(
     else:
         click.echo(text)
     data_options.show_notes(filter(None, (row["caveat"] for row in summary["at"])))
-
-
-def _end(text: str) -> float | None:
-    try:
-        return None if text.lower() == "none" else float(text)
-    except ValueError:
-        raise InputError(f"--bounds takes two numbers, or none for either, not {text!r}") from None
 
 
 def _point(text: str, x: "Variable") -> float:

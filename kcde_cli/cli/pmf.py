@@ -1,6 +1,5 @@
 """`kcde pmf`: a mass function from the user's counts or categories."""
 
-import csv
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -159,8 +158,5 @@ def _bounds(option: str) -> tuple[str, tuple[int | None, int | None]]:
 
 
 def _levels(option: str) -> tuple[str, list[str]]:
-    name, _, listed = option.partition("=")
-    levels = next(csv.reader([listed.replace("\n", " ")], skipinitialspace=True))
-    if len(levels) < 2 or not all(map(str.strip, levels)):
-        raise InputError(f"--levels takes COL=A,B,... with two levels or more, not {option!r}")
-    return name, levels
+    name, _, levels = option.partition("=")
+    return name, data_options.listed(levels, "--levels", option)

@@ -5,8 +5,9 @@ import re
 import numpy as np
 import pytest
 
-from kcde_cli.data.reading.data_file import Dialect, read_pairs
+from kcde_cli.data.reading.data_file import Dialect
 from kcde_cli.errors import InputError
+from tests.fitting.pairs import read_pairs
 
 X, Y = [79, 54.5, -7, 62], [3.6, 1.8, 3.333, 2]
 CLEAN = "âge,durée\n79,3.6\n54.5,1.8\n-7,3.333\n62,2\n"

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from kcde_cli import InputError
-from kcde_cli.data.reading.data_file import Dialect, read_pairs
+from kcde_cli.data.reading.data_file import Dialect
+from tests.fitting.pairs import read_pairs
 
 FILES = Path(__file__).parents[1] / "data/files"
 TIMES = pd.to_datetime(["2019-01-02 03:04:00", "2019-05-31 15:30:00", "2020-02-29 00:00:00"])

@@ -19,8 +19,9 @@ import pytest
 
 from kcde_cli import InputError
 from kcde_cli.data.reading.counts import Categories, read_counts, read_wide_counts
-from kcde_cli.data.reading.data_file import DataFile, Dialect, read_pairs
+from kcde_cli.data.reading.data_file import DataFile, Dialect
 from kcde_cli.study.config.reader import read_config
+from tests.fitting.pairs import read_pairs
 
 TABLES = [
     "x,y\n1,2.5\n2,3.5\n3,1\n4,7\n5,2\n6,3\n7,5\n",

@@ -14,6 +14,7 @@ import openpyxl
 import pytest
 
 from kcde_cli.data.reading import data_file, source, workbook
+from tests.fitting.pairs import read_pairs
 
 ROWS = [["site", "x", "y"], ["a", 1, 2.125], ["b", 2, 1.5], ["a", 3, 950], ["a", 5, 0.1]]
 PLAIN = "".join(",".join(map(str, row)) + "\n" for row in ROWS).encode()
@@ -81,7 +82,7 @@ def test_two_likely_sheets_need_the_option(kcde):
 def test_a_workbook_s_dates_are_dates(tmp_path):
     days = [datetime.datetime(2019, 2, 1), datetime.datetime(2019, 3, 1, 12, 30)]
     (path := tmp_path / "a.xlsx").write_bytes(book(data=[["x", "y"], *([day, 1] for day in days)]))
-    assert data_file.read_pairs(str(path), "x", "y", data_file.Dialect())[0].tolist() == days
+    assert read_pairs(str(path), "x", "y", data_file.Dialect())[0].tolist() == days
 
 
 REFUSALS = {

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,7 @@ _SUMMARY = re.compile(
 )
 _DITTO_MARKS = {'"', "''", "”", "″", "〃"}
 _SAMPLED_CELLS = 2000  # enough to tell numbers, dates and labels apart
+_LONGEST_NUMBER = 20  # digits, within a label
 _HEADING_ROWS = 3  # the most rows of titles and names that start a second table
 
 
@@ -206,12 +208,17 @@ def clean_label(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def absent_labels(missing: Sequence[str]) -> set[str]:
+    """The cells that are no label. Stated words for missing replace the usual ones."""
+    return {"", *(missing or _MISSING_LABELS)}
+
+
 def read_labels(column: TextColumn, missing: Sequence[str], exact: bool) -> pd.Series:
-    """Labels by line, None where missing. Stated words for missing replace the usual ones.
+    """Labels by line, None where missing.
 
     Unless `exact`, two labels that look like one category typed in two ways are an error.
     """
-    absent = {"", *(missing or _MISSING_LABELS)}
+    absent = absent_labels(missing)
     counts = Counter(column.cells)
     labels = {cell: None if cell in absent else clean_label(cell) for cell in counts}
     commonest: dict[str, str] = {}
@@ -237,3 +244,23 @@ def read_labels(column: TextColumn, missing: Sequence[str], exact: bool) -> pd.S
     return pd.Series(
         [labels[cell] for cell in column.cells], index=column.lines, name=column.name, dtype=object
     )
+
+
+def in_natural_order(labels: pd.Series) -> list[str]:
+    """The distinct labels, sorted so that "2" comes before "10"."""
+
+    def padded(label: str) -> tuple[str, str]:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(_LONGEST_NUMBER), label), label
+
+    return sorted(labels.dropna().unique(), key=padded)
+
+
+def with_levels(
+    column: TextColumn, values: pd.Series, levels: Sequence[Any], option: str
+) -> pd.Series:
+    """A column's values as a categorical, with the levels that `option` has stated."""
+    if len(set(levels)) < len(levels):
+        raise InputError(f"the levels of {column.name!r} name one level twice")
+    if (unknown := (values.notna() & ~values.isin(levels)).to_numpy()).any():
+        raise column.error(int(unknown.argmax()), f"is not among the column's {option}")
+    return values.astype(pd.CategoricalDtype(levels))

@@ -8,7 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from kcde_cli.data.reading.cells import TextColumn, clean_label, mostly_numbers, read_labels
+from kcde_cli.data.reading.cells import (
+    TextColumn,
+    clean_label,
+    in_natural_order,
+    mostly_numbers,
+    read_labels,
+    with_levels,
+)
 from kcde_cli.data.reading.data_file import DataFile
 from kcde_cli.data.reading.frequencies import (
     evident_frequency,
@@ -18,7 +25,7 @@ from kcde_cli.data.reading.frequencies import (
 )
 from kcde_cli.data.reading.layout import folded
 from kcde_cli.data.reading.two_way import read_two_way
-from kcde_cli.data.variable import MAX_COUNT, is_count
+from kcde_cli.data.variable import is_count
 from kcde_cli.errors import InputError
 
 _ROW_LABEL = re.compile(r"id|.*[_ .]id|index|rows?|rownames|obs|unnamed: 0")
@@ -119,7 +126,7 @@ def _values(
     if exact or not mostly_numbers(present) or not all(level.isdecimal() for level in known):
         values = read_labels(column, file.dialect.missing, exact or bool(known))
         if exact and not known:
-            known = sorted(values.dropna().unique(), key=_natural_order)
+            known = in_natural_order(values)
     else:
         values = file.numbers(column, " If the column holds categories, add --labels COL.")
         known = [int(level) for level in known]
@@ -132,15 +139,4 @@ def _values(
                 "is not a count (0, 1, 2, ...). Leave the column out with --column, "
                 "or take it as categories with --labels COL",
             )
-    if not known:
-        return values
-    if len(set(known)) < len(known):
-        raise InputError(f"the levels of {column.name!r} name one level twice")
-    if (unknown := (values.notna() & ~values.isin(known)).to_numpy()).any():
-        raise column.error(int(unknown.argmax()), "is not among the column's --levels")
-    return values.astype(pd.CategoricalDtype(known))
-
-
-def _natural_order(label: str) -> str:
-    """A sort key that puts "2" before "10", by padding each number with zeros."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(len(str(MAX_COUNT))), label)
+    return with_levels(column, values, known, "--levels") if known else values

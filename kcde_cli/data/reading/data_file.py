@@ -3,7 +3,7 @@
 import io
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +19,6 @@ from kcde_cli.data.reading.cells import (
     is_number,
     mostly_numbers,
     proven_marks,
-    read_labels,
     read_numbers,
 )
 from kcde_cli.data.reading.dates import holds_dates, read_dates, serials_as_dates
@@ -39,8 +38,6 @@ from kcde_cli.errors import InputError, unknown_name
 
 _PREVIEW_CHARACTERS = 2_000_000  # a very wide table is laid out from fewer lines
 _FOOT_ROWS = 10  # totals and notes below a table are sought in these
-_FEW_LABELS = 12  # more texts than this with digits in them are likely amounts or dates
-_LABELS_HINT = " If it is a category, add --labels COL."
 _EXCEL_HINT = re.compile(r'"?sep=(.)"? *(?=[\r\n])', re.IGNORECASE)
 _BELOW_THOUSAND = re.compile(r"[-+−]?\d{1,3}")
 
@@ -132,7 +129,7 @@ class DataFile:
             raise InputError(problem + "".join(f" ({fact})" for fact in facts if fact))
         return places[0]
 
-    def columns(self, places: Sequence[int]) -> list[TextColumn]:
+    def columns(self, places: Sequence[int], may_be_empty: bool = False) -> list[TextColumn]:
         """The cells of these columns, in every row that is not blank, a comment or a footnote."""
         pick = itemgetter(*places, places[0])  # one more, so that it always gives a tuple
         cells: list[str] = []  # row after row, which is quicker than a list for each column
@@ -173,7 +170,7 @@ class DataFile:
             )
             for j, place in enumerate(places)
         ]
-        for column in columns if self._is_workbook else []:
+        for column in columns if self._is_workbook and not may_be_empty else []:
             if not any(column.cells):
                 raise InputError(
                     f"column {column.name!r} has no values. If it has formulas that were never "
@@ -188,24 +185,43 @@ class DataFile:
         `hint` is added to the message about a cell that is no number.
         """
         dialect = self.dialect
-        values = read_numbers(column, dialect.decimal, self._usual_mark, dialect.missing, hint)
+        values = read_numbers(column, dialect.decimal, self.usual_mark, dialect.missing, hint)
         if may_hold_codes:
             strays.refuse_missing_code(column, values, dialect.keep)
         return values
 
-    def numbers_or_dates(self, column: TextColumn) -> pd.Series:
+    def numbers_or_dates(self, column: TextColumn, hint: str = "") -> pd.Series:
         """A column by line: datetime64 if it holds dates, and floats otherwise."""
-        order, missing = self.dialect.dates, self.dialect.missing
+        order = self.dialect.dates
         if order == "none":
-            return self.numbers(column)
-        if holds_dates(column, missing):
-            dates, notes = read_dates(column, order, missing)
-        else:
-            dates, notes = serials_as_dates(self.numbers(column))
-            if order and dates.dtype.kind != "M":  # the user says that these numbers are dates
-                dates, notes = read_dates(column, order, missing)
+            return self.numbers(column, hint)
+        if holds_dates(column, self.dialect.missing, order):
+            return self.dates(column)
+        values, notes = serials_as_dates(self.numbers(column, hint))
+        self.notes += notes
+        return values
+
+    def dates(self, column: TextColumn) -> pd.Series:
+        """A column that must hold dates, by line."""
+        order, missing = self.dialect.dates, self.dialect.missing
+        is_plain = mostly_numbers(column.sample(missing)) and not holds_dates(
+            column, missing, order
+        )
+        if is_plain and (found := serials_as_dates(self.numbers(column))[0]).dtype.kind == "M":
+            return found
+        dates, notes = read_dates(column, None if order == "none" else order, missing)
         self.notes += notes
         return dates
+
+    def refuse_idle_date_order(
+        self, texts: Sequence[TextColumn], values: Iterable[pd.Series]
+    ) -> None:
+        """Raise if --dates gives an order and no `values` are dates. `texts` could have been."""
+        order = self.dialect.dates
+        if order not in (None, "none") and not any(one.dtype.kind == "M" for one in values):
+            if len(texts) == 1:
+                self.dates(texts[0])  # its error names a cell
+            raise InputError(f"--dates {order} is given, but no x holds dates")
 
     def refuse_summary_rows(self, texts: Sequence[TextColumn], values: Sequence[pd.Series]) -> None:
         """Raise at a row of totals or means, given the columns that were read and their values."""
@@ -213,7 +229,7 @@ class DataFile:
         strays.refuse_summary_rows(numeric, self._suspects, self.layout.preview)
 
     @cached_property
-    def _usual_mark(self) -> str | None:
+    def usual_mark(self) -> str | None:
         """The decimal mark of a column that does not prove its own; None if it is in doubt."""
         cells = [cell for row in self.layout.preview for cell in row]
         marks = set(proven_marks(cells))
@@ -316,53 +332,6 @@ def naming(source: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{'standard input' if source == '-' else source}: {error}") from None
-
-
-def read_pairs(
-    source: str,
-    x: str,
-    y: str,
-    dialect: Dialect,
-    y_type: str | None = None,
-    labels: str | None = None,
-) -> tuple[pd.Series, pd.Series, list[str]]:
-    """The columns x and y by line, and notes for the user.
-
-    y is floats, with NaN where a value is missing. So is x, unless it holds dates: then it is
-    datetime64, with NaT. A y of text is labels, with None; so is any y that `labels` names.
-    """
-    with naming(source):
-        file = DataFile(source, [x, y], dialect)
-        places = [file.place(x), file.place(y)]
-        if places[0] == places[1]:
-            raise InputError(f"--x and --y are the same column, {x!r}")
-        texts = file.columns(places)
-        if labels is not None and file.place(labels) != places[1]:
-            raise InputError(f"--labels names {labels!r}, but only y can hold labels")
-        first = file.numbers_or_dates(texts[0])
-        if labels is not None or _holds_labels(texts[1], dialect.missing, y_type):
-            second = read_labels(texts[1], dialect.missing, exact=labels is not None)
-        else:
-            second = file.numbers(texts[1], _LABELS_HINT if y_type == "category" else "")
-        file.refuse_summary_rows(texts, [first, second])
-        return first, second, file.notes
-
-
-def _holds_labels(column: TextColumn, missing: Sequence[str], y_type: str | None) -> bool:
-    """Whether y is text. Amounts such as `12 kg` or `$5` must not pass as labels unasked."""
-    cells = column.sample(missing)
-    if not cells or mostly_numbers(cells) or y_type in ("continuous", "count"):
-        return False
-    distinct = list(dict.fromkeys(cells))
-    numerals = [cell for cell in distinct if any(map(str.isdigit, cell))]
-    is_varied = len(numerals) > min(_FEW_LABELS, len(cells) / 2)
-    if y_type is None and (is_varied or any(map(is_number, numerals))):
-        raise column.error(
-            column.cells.index(next(cell for cell in [*numerals, *cells] if not is_number(cell))),
-            "is not a number, and nor are most cells of its column. Write amounts as plain "
-            "numbers, or add --y-type category if they are labels",
-        )
-    return True
 
 
 def _spans_rows(row: list[str], separator: str, width: int) -> bool:

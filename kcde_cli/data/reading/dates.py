@@ -14,6 +14,7 @@ _DIGITS = re.compile(
     r"(1[89]|20)\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?)?([.,]0+)?"
     r"|0[1-9]\.(19|20)\d\d"
 )
+_YEAR_LAST = re.compile(r"\d{3,4}(1[89]|20)\d\d([.,]0+)?")  # as 31012019; it needs --dates
 _WHOLE = re.compile(r"(\d{6,})(?:[.,]0+)?")  # pandas adds .0 in a column with a missing value
 _NO_DATE = re.compile(r"-?[09]+(\.0+)?|.*\b(0000|9999)\b.*")  # as 99999999 or 0000-00-00
 _SPELT = re.compile(
@@ -57,11 +58,15 @@ _ON_REQUEST = {
 }
 
 
-def holds_dates(column: TextColumn, missing: Sequence[str]) -> bool:
-    """Whether most of a column's values look like dates."""
+def holds_dates(column: TextColumn, missing: Sequence[str], order: str | None = None) -> bool:
+    """Whether most of a column's values look like dates. `order` is the value of --dates."""
+
+    def is_date(cell: str) -> bool:
+        in_digits = _DIGITS.fullmatch(cell) or (order and _YEAR_LAST.fullmatch(cell))
+        return bool(in_digits or (_SPELT.match(cell) and not is_number(cell)))
+
     cells = column.sample(missing)
-    dates = [c for c in cells if _DIGITS.fullmatch(c) or (_SPELT.match(c) and not is_number(c))]
-    return 2 * len(dates) > len(cells)
+    return 2 * sum(map(is_date, cells)) > len(cells)
 
 
 def read_dates(
