@@ -10,6 +10,7 @@ _EXPORTS = {
     "InputError": "errors",
     "EstimateWarning": "errors",
     "run_study": "study.run",
+    "model": "study.named_model",
     "load": "pickles",
     "fit_conditional": "conditional.api",
     "lscv_criterion": "conditional.api",

@@ -1,14 +1,13 @@
 """`kcde sample`."""
 
-import csv
 import sys
 
 import click
 
 from kcde_cli.arrays import DEFAULT_SEED
 from kcde_cli.errors import InputError, unknown_name
+from kcde_cli.study import named_model
 from kcde_cli.study.design import MAX_M, MAX_N
-from kcde_cli.study.families import FAMILIES, load_family
 from kcde_cli.study.seeds import MAX_SEED, draw_sample
 
 
@@ -44,9 +43,7 @@ def sample(model: str, n: int, seed: int | None, replication: int, config: str |
       kcde sample model-3.5 -n 50 --config table31 --replication 17
     """
     if config is None:
-        models = {
-            name: kind() for key in FAMILIES for name, kind in load_family(key).models.items()
-        }
+        chosen = named_model.model(model)
         seed = DEFAULT_SEED if seed is None else seed
     else:
         from kcde_cli.study.config.reader import read_config
@@ -54,11 +51,9 @@ def sample(model: str, n: int, seed: int | None, replication: int, config: str |
 
         design = read_config(find_config(config), seed=seed)
         models, seed = {entry.label: entry.part for entry in design.models}, design.seed
-    by_place = {f"#{place}": part for place, part in enumerate(models.values(), 1) if config}
-    if (chosen := (by_place | models).get(model)) is None:
-        raise InputError(unknown_name("model", model, models))
+        by_place = {f"#{place}": part for place, part in enumerate(models.values(), 1)}
+        if (chosen := (by_place | models).get(model)) is None:
+            raise InputError(unknown_name("model", model, models))
     rows = draw_sample(chosen, n, seed, replication)
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(chosen.columns)
-    writer.writerows(rows.tolist())
+    chosen.table(rows).to_csv(sys.stdout, index=False, lineterminator="\n")
     sys.stdout.flush()  # here, where a closed pipe is still handled

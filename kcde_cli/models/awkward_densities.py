@@ -1,17 +1,18 @@
 """Models that are awkward in different ways, on which `auto` is judged."""
 
 from abc import abstractmethod
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import scipy  # which loads scipy.stats on first use: that is slow, and the thesis's models skip it
 
 from kcde_cli.arrays import Floats, Rows
-from kcde_cli.models.conditional import ConditionalModel, Model35, Model36, normal_pdf
+from kcde_cli.models.conditional import ConditionalModel, Model35, Model36
+from kcde_cli.models.laws import Law, TwoNormals
+from kcde_cli.models.several_x import HELD_OUT, TUNING
 from kcde_cli.models.shaped_densities import Claims, CountRegression, Waiting
 from kcde_cli.parts import Registry
-
-Law = Any  # a frozen distribution of scipy.stats, or anything with its `rvs` and `pdf`
 
 
 class _ByLaw(ConditionalModel):
@@ -29,22 +30,6 @@ class _ByLaw(ConditionalModel):
 
     def pdf(self, y: Floats, x: Floats) -> Floats:
         return np.asarray(self.law(x).pdf(y))
-
-
-class _TwoNormals(NamedTuple):
-    """The chance of the first branch, the two means, and their sd."""
-
-    chance: Floats | float
-    first: Floats | float
-    second: Floats | float
-    sd: float
-
-    def rvs(self, n: int, rng: np.random.Generator) -> Floats:
-        return rng.normal(np.where(rng.random(n) < self.chance, self.first, self.second), self.sd)
-
-    def pdf(self, y: Floats) -> Floats:
-        first, second = normal_pdf(y, self.first, self.sd), normal_pdf(y, self.second, self.sd)
-        return self.chance * first + (1 - self.chance) * second
 
 
 class Widening(_ByLaw):
@@ -113,7 +98,7 @@ class Branches(_ByLaw):
     name = "branches"
 
     def law(self, x: Floats) -> Law:
-        return _TwoNormals(0.5, 2 * x, -2 * x, 0.4)
+        return TwoNormals(0.5, 2 * x, -2 * x, 0.4)
 
 
 class Switching(_ByLaw):
@@ -122,7 +107,7 @@ class Switching(_ByLaw):
     name = "switching"
 
     def law(self, x: Floats) -> Law:
-        return _TwoNormals(x, 1.5, -1.5, 0.5)
+        return TwoNormals(x, 1.5, -1.5, 0.5)
 
 
 class SkewedNoise(_ByLaw):
@@ -168,5 +153,6 @@ MODELS: Registry[Any] = Registry(
         *(Model35, Model36, Widening, Unrelated, Jump, Chirp, ClusteredX, SkewedX, Branches),
         *(Switching, SkewedNoise, ChangingShape, HeavyNoise, Bounded),
         *(Claims, Waiting, CountRegression),
+        *chain(*zip(TUNING, HELD_OUT, strict=True)),
     ],
 )

@@ -1,12 +1,17 @@
 """What every model has."""
 
 from abc import abstractmethod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kcde_cli.arrays import Rows
 from kcde_cli.data.sample import Sample
+from kcde_cli.data.variable import Variable
 from kcde_cli.parts import Part
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class Model(Part):
@@ -17,9 +22,20 @@ class Model(Part):
     def columns(self) -> tuple[str, ...]:
         """The names of a sample's columns."""
 
+    @property
+    def x_variables(self) -> tuple[Variable, ...]:
+        """What each x column holds. A mass function has none."""
+        return ()
+
     @abstractmethod
     def sample(self, n: int, rng: np.random.Generator) -> Rows:
         """Draw n rows."""
+
+    def table(self, rows: Rows) -> "DataFrame":
+        """Drawn rows as a DataFrame, with the columns' names, and labels in place of codes."""
+        import pandas as pd
+
+        return pd.DataFrame(np.asarray(rows), columns=list(self.columns))
 
     @abstractmethod
     def as_data(self, rows: Rows) -> Sample:

@@ -1,7 +1,7 @@
 """What a conditional model is, and the two models of the thesis."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
 from pydantic import AfterValidator, Field, field_serializer
@@ -9,9 +9,14 @@ from pydantic import AfterValidator, Field, field_serializer
 from kcde_cli.arrays import Floats, Rows
 from kcde_cli.conditional.columns import sample_of
 from kcde_cli.data.sample import Sample
+from kcde_cli.data.variable import Variable
 from kcde_cli.errors import InputError
 from kcde_cli.models.base import Model
 from kcde_cli.models.quadrature import Rule, edges_around, integrate
+from kcde_cli.models.x_columns import XColumns, checked_rows, variables_of
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _PANEL = 4  # over a density's height: the width of a panel that shows its peak
 
@@ -32,6 +37,11 @@ class ConditionalModel(Model):
     probability of their own, it lists them as `atoms`, such as `(0,)` or `range(200)`, and defines
     `pmf`. Any annotated attribute becomes an option.
 
+    A model with several x, or with labels, declares them as `x_columns`, such as
+    `{"dose": "number", "sex": ("category", "f", "m"), "stage": ("ordered", "I", "II", "III")}`.
+    Its rows hold a label as its place among the levels, from 0. With several x, the last axis of
+    the x that `pdf` and `pmf` get runs over the columns: `x[..., 0]` broadcasts with y.
+
     Args:
         y_grid: the first value, the last value and the number of points at which the ISE is summed.
             Unless it is passed, the ISE is an integral over all of y, whatever its default is.
@@ -47,6 +57,7 @@ class ConditionalModel(Model):
     """
 
     atoms: ClassVar[Sequence[float]] = ()
+    x_columns: ClassVar[XColumns] = {"x": "number"}
     y_grid: YGrid | None = Field(
         default=None, description="sum the ISE over [first, last, points], and not over all of y"
     )
@@ -65,13 +76,27 @@ class ConditionalModel(Model):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return ("x", "y")
+        return (*(variable.name for variable in self.x_variables), "y")
+
+    @property
+    def x_variables(self) -> tuple[Variable, ...]:
+        return variables_of(self.x_columns, self.name)
+
+    @property
+    def one_number(self) -> bool:
+        """Whether x is a single numeric column, as in the thesis."""
+        return [variable.kind for variable in self.x_variables] == ["number"]
+
+    def split(self, rows: Rows) -> tuple[Floats, Floats]:
+        """The x and the y of drawn rows, as `pdf` takes them."""
+        rows = np.asarray(rows, dtype=float)
+        return rows[:, 0] if rows.shape[1] == 2 else rows[:, :-1], rows[:, -1]
 
     def pdf(self, y: Floats, x: Floats) -> Floats:
         """f(y | x), whose mass is what the atoms leave. The arguments broadcast."""
         if not len(self.atoms):
             raise InputError(f"model {self.name!r} must define pdf, or `atoms` and pmf")
-        return np.zeros(np.broadcast(y, x).shape)
+        return np.zeros(np.broadcast(y, x if len(self.x_columns) == 1 else x[..., 0]).shape)
 
     def pmf(self, y: Floats, x: Floats) -> Floats:
         """P(y | x). The arguments broadcast, and it need only be right where y is an atom."""
@@ -94,12 +119,25 @@ class ConditionalModel(Model):
             return np.nan_to_num(np.broadcast_to(self.pdf(y, x), y.shape), posinf=0)
 
     @property
-    def _pilot(self) -> Floats:
+    def _pilot(self) -> tuple[Floats, Floats]:
         """x and y of a fixed sample."""
-        return np.asarray(self.sample(200, np.random.default_rng(0)), dtype=float).T
+        return self.split(self.sample(200, np.random.default_rng(0)))
 
     def as_data(self, rows: Rows) -> Sample:
-        return sample_of(*np.transpose(rows))
+        if self.one_number:  # this spares a study's workers the import of pandas
+            return sample_of(*np.transpose(rows))
+        table = self.table(rows)
+        return sample_of(table.drop(columns="y"), table["y"])
+
+    def table(self, rows: Rows) -> "DataFrame":
+        import pandas as pd
+
+        table = super().table(rows)
+        for one in self.x_variables:
+            if one.levels:
+                codes, ordered = table[one.name].astype(int), one.kind == "ordered"
+                table[one.name] = pd.Categorical.from_codes(codes, one.levels, ordered)
+        return table
 
     def x_pdf(self, x: Floats) -> Floats:
         """The density of x. Only the oracle `amise` needs it, with `x_range`."""
@@ -127,10 +165,8 @@ class ConditionalModel(Model):
 
     def check(self, rng: np.random.Generator) -> None:
         n = 2000
-        rows = np.asarray(self.sample(n, rng), dtype=float)
-        if rows.shape != (n, 2) or not np.isfinite(rows).all():
-            raise InputError(f"model {self.name!r}: sample(n, rng) must give n × 2 finite numbers")
-        x, y = rows.T
+        rows = checked_rows(self.sample(n, rng), n, self.x_variables, self.name)
+        x, y = self.split(rows)
         # The sample's own values make the grid fine where the mass is, even with heavy tails.
         beyond = np.ptp(y) * np.geomspace(1e-8, 100, 300)
         even = np.linspace(y.min(), y.max(), 1000)
@@ -148,14 +184,14 @@ class ConditionalModel(Model):
         if abs(mass[row] - 1) > 0.02:
             raise InputError(
                 f"model {self.name!r}: its {law} integrates to {mass[row]:.3g} at "
-                f"x = {x[row]:.3g}, not to 1"
+                f"x = {', '.join(f'{value:.3g}' for value in rows[row, :-1])}, not to 1"
             )
-        # F(y | x) is uniform whatever x is, so test each half of x and the whole.
+        # F(y | x) is uniform whatever x is, so test each half of each x, and the whole.
         # At an atom, that takes a random share of the atom's own probability.
         below = (atoms < y[:, None]) + (atoms == y[:, None]) * rng.random((n, 1))
         levels = np.vecdot(cells, grid[1:] <= y[:, None]) + np.vecdot(chances, below)
-        levels = levels[np.argsort(x)]
-        for part in (levels, levels[: n // 2], levels[n // 2 :]):
+        halves = levels[np.argsort(rows[:, :-1].T)].reshape(-1, n // 2)
+        for part in (levels, *halves):
             distance = np.abs(np.sort(part) - (np.arange(len(part)) + 0.5) / len(part)).max()
             if distance * np.sqrt(len(part)) > 2.5:  # Kolmogorov's test at the level 1e-5
                 raise InputError(

@@ -1,5 +1,6 @@
 """What a finished study gives: its tables of numbers, and the record of how they were made."""
 
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,18 @@ Key = tuple[str, str, str, int]  # their values
 NOT_MEASURES = (*CELL_KEYS, "replication", "status", "message")  # in replications.csv
 SUMMARY_COLUMNS = [*CELL_KEYS, "quantity", "value", "mcse", "used"]
 TIMING_COLUMNS = [*CELL_KEYS, "replications", "cpu_seconds"]
+BANDWIDTH = re.compile(r"a\d*|b|h\d*")  # the names of the measures that are bandwidths
+
+
+def bandwidth_names(x_columns: int) -> list[str]:
+    """What a conditional estimate's bandwidths are called: a and b, or a1, a2, … and b."""
+    return [*(f"a{place if x_columns > 1 else ''}" for place in range(1, x_columns + 1)), "b"]
+
+
+def by_number(name: str) -> tuple[str, int]:
+    """A key that sorts measures by name, with a2 before a10."""
+    stem = name.rstrip("0123456789")
+    return stem, int(name[len(stem) :] or 0)
 
 
 class PartRecord(BaseModel):
@@ -65,6 +78,8 @@ class Manifest(BaseModel):
     config: ResolvedConfig
     versions: dict[str, str]
     machine: dict[str, str | int]
+    # A model's label -> the name and kind of each x, in order, unless x is a single number.
+    x_columns: dict[str, dict[str, str]] = {}
     warnings: list[str] = []
     tables: dict[str, str] = {}  # a CSV file -> digest of its content; kcde 0.1.0 recorded none
     report: dict[str, str] = {}  # a file that `kcde report` wrote here -> digest of its content

@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 
 from kcde_cli.arrays import Floats
-from kcde_cli.results.records import CELL_KEYS, NOT_MEASURES, SUMMARY_COLUMNS, Key, Results
+from kcde_cli.results.records import (
+    CELL_KEYS,
+    NOT_MEASURES,
+    SUMMARY_COLUMNS,
+    Key,
+    Results,
+    by_number,
+)
 
 _Figure = tuple[float, float, int]  # value, standard error, usable replications
 
@@ -39,7 +46,7 @@ def summarise(
         if oracle:
             figures["ise_vs_oracle"] = ratio(ise[key], ise[model, kernel, oracle, n])
         # Sorted, so that a cell's rows do not depend on which other selectors the study has.
-        rows += [(*key, name, *figures[name]) for name in sorted(figures)]
+        rows += [(*key, name, *figures[name]) for name in sorted(figures, key=by_number)]
     return pd.DataFrame(rows, columns=SUMMARY_COLUMNS)
 
 

@@ -1,11 +1,5 @@
-"""The squared error of a conditional estimate, integrated over y and averaged over the sample's x.
+"""The loss for one numeric x, where the estimator (1.6) is scored at many bandwidths at once."""
 
-The thesis's (3.1) is AISE = Δ/n Σᵢ Σⱼ [f̂(y′ⱼ | xᵢ) − f(y′ⱼ | xᵢ)]², with y′ a grid and Δ its step.
-Unless a config gives that grid, the sum over j is an integral over all of y. Values that have a
-probability of their own, in the model or in the estimate, add the squared errors of those.
-"""
-
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -16,48 +10,37 @@ from kcde_cli.conditional.law import Law
 from kcde_cli.conditional.sums.choice import lattice_pays
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.models.conditional import ConditionalModel, on_grid
-from kcde_cli.models.quadrature import Rule, edges_around, integrate
+from kcde_cli.models.quadrature import Rule, integrate
 from kcde_cli.numerics.bands import squared_distances, within_reach
 from kcde_cli.numerics.settings import unbuffered
+from kcde_cli.study.squared_error import SquaredError
 
 _MAX_NUMBERS = 2**23  # in the kernel sums at targets × bandwidths × nodes
 _COPIES = 16  # of its result, that a model's pdf may hold at once
-_MAX_POINTS = 2**16  # at which a law is evaluated at once
 _BLOCK = 256  # rows that are added to the kernel sums at once
 _MOST_TARGETS, _SKETCH_TARGETS = 5000, 250  # values of x at which the error is taken
-_PANEL, _REACH = 8, 3  # a first panel's width, and how far from a row they go, in sds of the kernel
 _SPAN = 4  # the largest ratio of bandwidths that share a rule
 # A rule is fitted to the loss at both ends of that span, which may be many times the least.
 _RULE_TOLERANCE, _SKETCH_TOLERANCE = 2e-4, 2e-3
 _JUMP_CUTS = 16  # of each first panel, in a rule for a kernel that jumps
-_MOST_COUNTS = 10_000  # that are summed, beyond those that the model lists
 
 
-class Aise:
+class Aise(SquaredError):
     """The loss of one sample. A `sketch` of an integral is only good for finding its minimum."""
 
     def __init__(self, model: ConditionalModel, rows: Floats, sketch: bool = False) -> None:
-        self._model, self._grid = model, model.asked_grid()
-        self._x, self._y = rows[np.argsort(rows[:, 0])].T.copy()
-        self._sketch = sketch
-        most = _SKETCH_TARGETS if sketch and not self._grid else _MOST_TARGETS
-        self._targets, self._shares = _targets(self._x, most)
-        self._at = self._x[self._targets]
+        rows = rows[np.argsort(rows[:, 0])]
+        self._x, self._sketch = rows[:, 0].copy(), sketch
+        most = _SKETCH_TARGETS if sketch and not model.asked_grid() else _MOST_TARGETS
+        super().__init__(model, rows, rows[:, :1], *_targets(self._x, most))
         self._rules: dict[tuple[ConditionalKernel, float], Rule] = {}
-        # What an estimate with no atoms loses on the model's.
-        self._missed = self._errors(model.probability, None, np.unique(model.atoms)).sum()
 
     def of(self, estimate: Law) -> float:
         """The loss of any estimate from this sample."""
         if isinstance(estimate.density, Estimator):
             plain = estimate.density
             return self.at(plain.kernel, *plain.bandwidth)["ise"]
-        atoms = np.union1d(self._model.atoms, estimate.atoms)
-        if estimate.kind == "count":
-            atoms = np.union1d(atoms, np.arange(min(2 * self._y.max() + 10, _MOST_COUNTS)))
-        density = estimate.pdf if estimate.kind == "continuous" else None
-        rest = self._integral(partial(self._errors, self._model.pdf, density), self._y.std())
-        return rest + float(self._errors(self._model.probability, estimate.pmf, atoms).sum())
+        return super().of(estimate)
 
     def at(self, kernel: ConditionalKernel, a: float, b: float) -> dict[str, float]:
         """The bandwidths, with the loss of the estimator (1.6) that uses them."""
@@ -77,12 +60,6 @@ class Aise:
         losses = self._kernel_errors(kernel, a, b, nodes) @ weights + self._missed
         return np.asarray(losses[:, 0] if b is None else losses)
 
-    def _integral(self, errors: Callable[[Floats], Floats], sd: float) -> float:
-        """For an estimate that is no rougher than a kernel of this sd."""
-        if self._grid:
-            return float(errors(self._grid.nodes) @ self._grid.weights)
-        return integrate(errors, self._edges(sd))[0]
-
     def _rule(self, kernel: ConditionalKernel, a: float, b: float) -> Rule:
         """Nodes for b and the bandwidths above it. A search keeps them, so its loss is smooth."""
         b = 2.0 ** round(float(np.log2(b * kernel.sd))) / kernel.sd
@@ -95,27 +72,6 @@ class Aise:
             tolerance = _SKETCH_TOLERANCE if self._sketch else _RULE_TOLERANCE
             _, self._rules[kernel, b] = integrate(lambda y: errors(y)[0].sum(0), edges, tolerance)
         return self._rules[kernel, b]
-
-    def _edges(self, sd: float) -> Floats:
-        """Panels that show each row's kernel, and the true density."""
-        sd = sd or 1.0  # a small sample of counts may have one value
-        near = [edges_around(self._y + side * sd, _PANEL * sd) for side in (-_REACH, _REACH)]
-        peaks = self._model.edges(self._y[self._targets], self._at)
-        return np.unique(np.concatenate([*near, peaks]))
-
-    def _errors(
-        self, truth: Callable[..., Floats], estimate: Callable[..., Floats] | None, y: Floats
-    ) -> Floats:
-        """The mean squared error at each y. No estimate stands for one of zero."""
-        means, most = np.empty(len(y)), _MAX_POINTS // len(self._at)
-        for start in range(0, len(y), most):
-            part = y[start : start + most]
-            errors = on_grid(truth, part, self._at)
-            if estimate:
-                values = estimate(np.tile(part, len(self._at)), self._at.repeat(len(part))[:, None])
-                errors = errors - np.where(np.isinf(values), 0, values).reshape(errors.shape)
-            means[start : start + most] = self._shares @ np.square(errors)
-        return means
 
     @unbuffered
     def _kernel_errors(

@@ -103,6 +103,15 @@ class Design:
             for model, kernel, n, method in crossed
         ]
 
+    @property
+    def x_columns(self) -> dict[str, dict[str, str]]:
+        """The name and kind of each x, for the models whose x is not a single number."""
+        kinds = {
+            entry.label: {one.name: str(one.kind) for one in entry.part.x_variables}
+            for entry in self.models
+        }
+        return {label: x for label, x in kinds.items() if list(x.values()) not in ([], ["number"])}
+
     def resolved(self) -> ResolvedConfig:
         """Its record in the manifest."""
         return ResolvedConfig(

@@ -40,7 +40,7 @@ class Family:
             return method.replicate(model, kernel, rows, rng)
         data = model.as_data(rows)
         fitted = method.fit(data, [kernel] * len(data.variables), rng)
-        return self.measures(Trial(model, data, method, fitted))
+        return self.measures(Trial(model, rows, data, method, fitted))
 
 
 def check_cell(model: Model, kernel: Kernel, method: Method) -> None:

@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from kcde_cli.arrays import Rows
 from kcde_cli.data.sample import Sample
 from kcde_cli.selection import Fitted
 from kcde_cli.study.aise import Aise
-from kcde_cli.study.oracles.base import Measures
+from kcde_cli.study.oracles.base import Measures, named_bandwidths
+from kcde_cli.study.product_aise import ProductAise
 
 
 @dataclass(frozen=True)
@@ -14,6 +18,7 @@ class Trial:
     """One selector's fit to one sample, beside the truth."""
 
     model: Any
+    rows: Rows  # as the model drew them
     data: Sample
     selector: Any
     fitted: Fitted[Any]
@@ -21,9 +26,10 @@ class Trial:
 
 def conditional_measures(trial: Trial) -> Measures:
     """The bandwidths, the integrated squared error, and a Markov chain's diagnostics."""
-    selection = trial.fitted.selection
-    measures = dict(zip("ab", selection.bandwidth, strict=True))
-    measures["ise"] = Aise(trial.model, trial.data.values).of(trial.fitted.estimate)
+    model, data, selection = trial.model, trial.data, trial.fitted.selection
+    rows = np.asarray(trial.rows, dtype=float)
+    loss = Aise(model, data.values) if model.one_number else ProductAise(model, rows, data)
+    measures = named_bandwidths(selection.bandwidth) | {"ise": loss.of(trial.fitted.estimate)}
     if chain := selection.chain:
         measures |= {"acceptance": chain.acceptance, "rhat": chain.rhat, "ess": chain.ess}
         measures["converged"] = float(chain.converged)

@@ -15,7 +15,15 @@ from kcde_cli.errors import InputError, is_quotable, shell_words
 from kcde_cli.report.study.tables import text_tables
 from kcde_cli.results.folder import check_folder, claimed, mark_folder, write_results
 from kcde_cli.results.reading import WORK
-from kcde_cli.results.records import CELL_KEYS, FORMAT_VERSION, TIMING_COLUMNS, Manifest, Results
+from kcde_cli.results.records import (
+    BANDWIDTH,
+    CELL_KEYS,
+    FORMAT_VERSION,
+    TIMING_COLUMNS,
+    Manifest,
+    Results,
+    by_number,
+)
 from kcde_cli.results.summary import summarise
 from kcde_cli.study.config import shipped
 from kcde_cli.study.config.reader import read_config
@@ -46,6 +54,7 @@ class Study:
             source=_source(path.resolve(), self.folder.resolve()),
             family=self.design.family,
             config=self.design.resolved(),
+            x_columns=self.design.x_columns,
             versions=versions | {name: version(name) for name in ("NumPy", "SciPy", "pandas")},
             machine={
                 "platform": f"{platform.system()} {platform.machine()}",
@@ -84,7 +93,11 @@ class Study:
         m = self.design.m
         keys = pd.DataFrame([done.cell.key for done in cells], columns=CELL_KEYS)
         columns = {"replication": np.tile(np.arange(1, m + 1), len(cells))}
-        for name in dict.fromkeys([*(name for done in cells for name in done.measures), "ise"]):
+        names = dict.fromkeys([*(name for done in cells for name in done.measures), "ise"])
+        # Models differ in their number of bandwidths, which should still stand side by side.
+        for name in dict.fromkeys(
+            [*sorted(filter(BANDWIDTH.fullmatch, names), key=by_number), *names]
+        ):
             columns[name] = np.concatenate([done.measures[name] for done in cells])
         messages = [done.errors.get(number) for done in cells for number in range(1, m + 1)]
         replications = pd.concat(

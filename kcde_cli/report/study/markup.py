@@ -23,7 +23,15 @@ class Math:
 Text = str | Math
 Row = dict[Text | tuple[Text, Text], Text]  # a cell under each heading, or (group, heading)
 
-_NAME_COLUMNS = {"model", "kernel", "selector", "quantity", "verdict", "f"}  # aligned left
+_NAME_COLUMNS = {
+    "model",
+    "kernel",
+    "selector",
+    "quantity",
+    "column",
+    "verdict",
+    "f",
+}  # aligned left
 LINE_WIDTH = 96  # characters, of notes and paragraphs
 
 

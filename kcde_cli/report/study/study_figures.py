@@ -16,7 +16,6 @@ from kcde_cli.report.canvas import DARK, INK, LIGHT, WIDTH, label_log_axis, seri
 from kcde_cli.results.records import CELL_KEYS, Printed, ResolvedConfig, Results
 
 _Z = 1.96  # standard errors either side, for a 95% interval
-_RATE = -2 / 3  # in theory, for a density with two derivatives at its best bandwidths
 _BARS = "bars: 95% Monte Carlo intervals"
 _PRINTED: dict[str, Any] = {"linestyle": "", "mfc": "none", "ms": 7.5, "mew": 0.8}
 _THEORY: dict[str, Any] = {"color": "0.35", "linestyle": ":"}
@@ -129,7 +128,7 @@ def study_figures(
     yield "time", draw(panels, times, "seconds for one replication", source)
     yield "boxes", _boxes(panels, results.replications, sorted(config.n))
     if len(rates):
-        yield "rate", _rates(panels, rates)
+        yield "rate", _rates(panels, rates, results.manifest.x_columns)
 
 
 def _keys(table: pd.DataFrame, source: str) -> list[Line2D]:
@@ -205,19 +204,24 @@ def _boxes(panels: Panels, replications: pd.DataFrame, sizes: list[int]) -> Figu
     return figure
 
 
-def _rates(panels: Panels, rates: pd.DataFrame) -> Figure:
+def _rates(panels: Panels, rates: pd.DataFrame, x_columns: dict[str, dict[str, str]]) -> Figure:
+    # The product kernel at its best bandwidths, if the density has two derivatives and every
+    # numeric x matters. Columns of labels do not change the rate.
+    numeric = {model: list(kinds.values()).count("number") for model, kinds in x_columns.items()}
+    theory = -4 / (5 + rates["model"].map(numeric).fillna(1))
+    law = "−4/(5 + q), for q numeric x" if x_columns else "−2/3"
     keys = [
         Line2D([], [], color=INK, marker="o", label="fitted, with its 95% Monte Carlo interval"),
-        Line2D([], [], label="theory: r = −2/3", **_THEORY),
+        Line2D([], [], label=f"theory: r = {law}", **_THEORY),
     ]
     figure = panels.in_rows("r in mean ISE ∝ nʳ", keys, 0.2 + 0.3 / len(panels.names))
     reach = _Z * rates["mcse"].fillna(0)
-    rates = rates.assign(low=rates["rate"] - reach, high=rates["rate"] + reach)
-    low, high = min(rates["low"].min(), _RATE), max(rates["high"].max(), _RATE + 0.1)
+    rates = rates.assign(low=rates["rate"] - reach, high=rates["rate"] + reach, theory=theory)
+    low, high = min(rates["low"].min(), theory.min()), max(rates["high"].max(), theory.max() + 0.1)
     for axes, rows in panels.split(figure, rates):
         axes.hlines(rows["rank"], rows["low"], rows["high"], color=INK)
         axes.plot(rows["rate"], rows["rank"], "o", color=INK)
-        axes.axvline(_RATE, **_THEORY)
+        axes.axvline(rows["theory"].iloc[0], **_THEORY)
         # Leave room right of every interval, to print the rates there.
         axes.set_xlim(low - 0.08 * (high - low), high + 0.35 * (high - low))
         for rank, rate in zip(rows["rank"], rows["rate"], strict=True):

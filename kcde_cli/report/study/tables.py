@@ -10,7 +10,7 @@ from kcde_cli.report.study.latex import latex_file
 from kcde_cli.report.study.markup import Math, ReportTable, Row
 from kcde_cli.report.study.source_layouts import USED, N
 from kcde_cli.results.printed_tables import read_printed
-from kcde_cli.results.records import PartRecord, Results
+from kcde_cli.results.records import BANDWIDTH, PartRecord, Results, bandwidth_names, by_number
 from kcde_cli.results.summary import geometric_means
 
 _MOST_BANDWIDTHS = 3  # more would push the ISE off the page
@@ -70,8 +70,12 @@ def study_tables(results: Results) -> list[ReportTable]:
     elif config.printed and "a" in quantities:
         tables = source_layouts.thesis_tables(lookup)
     else:
-        bandwidths = [name for name in quantities if re.fullmatch(r"a|b|h\d*", name)]
-        tables = [_general(lookup, *pair, bandwidths) for pair in pairs]
+        bandwidths = sorted(filter(BANDWIDTH.fullmatch, quantities), key=by_number)
+        tables = []
+        for model, kernel in pairs:
+            columns = results.manifest.x_columns.get(model)
+            tables.append(_general(lookup, model, kernel, [] if columns else bandwidths))
+            tables += [_bandwidths(lookup, model, kernel, columns)] if columns else []
     if config.baseline or config.oracle:
         tables += [_contrasts(lookup, *pair) for pair in pairs]
     if config.baseline and len(config.models) > 1:
@@ -84,12 +88,11 @@ def _general(lookup: SummaryLookup, model: str, kernel: str, bandwidths: list[st
     cells = [(model, kernel, s.label, n) for n in config.n for s in config.selectors]
     found = [name for name in bandwidths if any(lookup.get(c, name).used for c in cells)]
     shown = found if len(found) <= _MOST_BANDWIDTHS else []
-    titles = {name: Math(name, re.sub(r"\d+", r"_{\g<0>}", name)) for name in shown}
     rows: list[Row] = [
         {
             N: str(cell[3]),
             "selector": cell[2],
-            **{titles[name]: lookup.get(cell, name).inline() for name in shown},
+            **{_symbol(name): lookup.get(cell, name).inline() for name in shown},
             "ISE": lookup.get(cell, "ise").inline(),
             "time (ms)": lookup.time(cell, 1000),
             "used": lookup.used(cell),
@@ -108,6 +111,27 @@ def _general(lookup: SummaryLookup, model: str, kernel: str, bandwidths: list[st
     if len(stuck) > _MOST_NOTES:
         notes.append(f"See `converged` in summary.csv for {len(stuck) - _MOST_NOTES} more cells.")
     return ReportTable(f"Means of {config.m} samples: {model}, {kernel} kernel", rows, notes)
+
+
+def _bandwidths(
+    lookup: SummaryLookup, model: str, kernel: str, columns: dict[str, str]
+) -> ReportTable:
+    """A row for each column's bandwidth, as there may be too many to stand side by side."""
+    config = lookup.config
+    described = [f"{name} ({kind})" for name, kind in columns.items()]
+    names = dict(zip(bandwidth_names(len(columns)), [*described, "y"], strict=True))
+    rows: list[Row] = []
+    for n, (name, column) in product(config.n, names.items()):
+        row: Row = {N: str(n), "quantity": _symbol(name), "column": column}
+        for selector in config.selectors:
+            mean = lookup.get((model, kernel, selector.label, n), name)
+            row["selector", selector.label] = mean.inline()
+        rows.append(row)
+    return ReportTable(f"Mean bandwidths: {model}, {kernel} kernel", rows, [_ERRORS])
+
+
+def _symbol(bandwidth: str) -> Math:
+    return Math(bandwidth, re.sub(r"\d+", r"_{\g<0>}", bandwidth))
 
 
 def _contrasts(lookup: SummaryLookup, model: str, kernel: str) -> ReportTable:

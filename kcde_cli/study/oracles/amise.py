@@ -23,6 +23,8 @@ class AmiseOracle(Oracle):
     k: float = Field(default=3.0, gt=0, le=8, description="an unbounded x is cut at ± k sd")
 
     def check(self, model: ConditionalModel) -> None:
+        if not model.one_number:
+            raise InputError(f"amise is for one numeric x, unlike {model.name!r}; use grid-aise")
         if len(model.atoms):
             raise InputError(f"amise needs a smooth density, and {model.name!r} has atoms")
         model.x_range(self.k)

@@ -1,6 +1,7 @@
 """What an oracle is, and how one chooses a single bandwidth for all of a cell's replications."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,15 @@ import numpy as np
 
 from kcde_cli.arrays import Floats, Rows
 from kcde_cli.parts import Part
+from kcde_cli.results.records import bandwidth_names
 
 Measures = dict[str, float]  # one replication's bandwidths, losses and diagnostics
 Grid = tuple[float, ...]  # where a pooled oracle evaluates every sample; only it reads the numbers
+
+
+def named_bandwidths(bandwidth: Sequence[float]) -> Measures:
+    """A conditional estimate's bandwidths, under the names of their columns in the results."""
+    return dict(zip(bandwidth_names(len(bandwidth) - 1), map(float, bandwidth), strict=True))
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ class GridAise(Oracle):
     def check(self, model: ConditionalModel) -> None:
         if type(model).pdf is ConditionalModel.pdf:
             raise InputError(f"grid-aise needs a density, and {model.name!r} has only atoms")
+        if not model.one_number:
+            raise InputError(f"grid-aise is for one numeric x, unlike {model.name!r}")
 
     def pooling(self, model: ConditionalModel, kernel: ConditionalKernel, n: int) -> Pooling | None:
         return _PooledAise(model, kernel, n, self.common) if self.pooled else None
