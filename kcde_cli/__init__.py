@@ -11,7 +11,7 @@ _EXPORTS = {
     "EstimateWarning": "errors",
     "run_study": "study.run",
     "model": "study.named_model",
-    "load": "pickles",
+    "load": "loading",
     "fit_conditional": "conditional.api",
     "lscv_criterion": "conditional.api",
     "log_likelihood": "conditional.api",

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 # Folders of code that reads or shows things. A change there cannot alter a saved number.
-_NO_BEARING = {"cli", "reading", "config", "results", "report"}
+_NO_BEARING = {"cli", "reading", "config", "results", "report", "saving"}
 
 
 def digest(*items: object) -> str:

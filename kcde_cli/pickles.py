@@ -6,19 +6,18 @@ The file's objects are read as inert records. The fit is then made again from wh
 import ast
 import bz2
 import datetime
-import gzip
 import io
 import lzma
 import math
+import os
 import pickle
 import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -33,19 +32,20 @@ from kcde_cli.discrete.api import fit_pmf
 from kcde_cli.discrete.fit import MassFit
 from kcde_cli.discrete.selectors.local_bayes import LocalBayes
 from kcde_cli.errors import InputError
-from kcde_cli.kernels.base import Kernel
 from kcde_cli.parts import Registry
+from kcde_cli.saving.stand_ins import OwnParts, own_part
 from kcde_cli.selection import Chain, CriterionGrid, Posterior
 
+MAX_BYTES = 10**9  # once unpacked
 _REFITTED = "this fit was pickled by kcde 0.1.0, whose auto has changed, so it was fitted again"
 _JOBLIB_ARRAY = "NumpyArrayWrapper"
 _TIME_UNITS: dict[int, Any] = {7: "s", 8: "ms", 9: "us", 10: "ns"}  # by NumPy's numbers for them
 # By the first bytes of what they unpack. pandas and joblib write all four.
-_UNPACKERS: dict[bytes, Callable[[bytes], bytes]] = {
-    b"\x1f\x8b": gzip.decompress,
-    b"BZh": bz2.decompress,
-    b"\xfd7zXZ": lzma.decompress,
-    b"x": zlib.decompress,
+_UNPACKERS: dict[bytes, Callable[[], Any]] = {
+    b"\x1f\x8b": partial(zlib.decompressobj, 16 + zlib.MAX_WBITS),  # gzip
+    b"BZh": bz2.BZ2Decompressor,
+    b"\xfd7zXZ": lzma.LZMADecompressor,
+    b"x": zlib.decompressobj,
 }
 _PERIOD_UNITS = {
     name: getattr(pd.offsets, name)
@@ -53,42 +53,22 @@ _PERIOD_UNITS = {
 }
 
 
-def load(path: str | Path, kernel: Kernel | Sequence[Kernel] = ()) -> ConditionalFit | MassFit:
-    """Open a conditional fit or a mass function that was pickled by kcde 0.1.0.
+def read(file: IO[bytes], own: OwnParts) -> ConditionalFit | MassFit:
+    """Open a file from `pickle` or `joblib`, which may be packed.
 
-    It keeps its rows, kernels and bandwidths, and the evidence for them. A fit by `auto` is made
-    again from its rows, and a note says so. No code from the file is run.
-
-    Args:
-        path: a file from `pickle` or `joblib`. It may be packed by gzip, bzip2, xz or zlib.
-        kernel: a kernel of your own that the fit used, or a list of them. The file has only the
-            name of its class and its options, and those options are kept.
-
-    Example:
-        >>> kcde.load("no-such-file.pkl")
-        Traceback (most recent call last):
-        kcde_cli.errors.InputError: no-such-file.pkl cannot be read: No such file or directory
+    The fit keeps its rows, kernels and bandwidths, and the evidence for them. A fit by `auto` is
+    made again from its rows, and a note says so.
     """
-    own = list(kernel) if isinstance(kernel, list | tuple) else [kernel]
-    if not all(isinstance(one, Kernel) for one in own):
-        raise InputError(f"kernel must be an object of your own kernel's class, not {kernel!r}")
-    try:
-        content = Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from None
-    try:
-        for start, unpack in _UNPACKERS.items():
-            if content.startswith(start):
-                content = unpack(content)
-        record = _Reader(io.BytesIO(content)).load()
-        return (_mass if record.kind == "MassFit" else _conditional)(record.state, own)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except Exception:  # damaged bytes can fail in any way
+    content = file.read(min(os.fstat(file.fileno()).st_size or MAX_BYTES, MAX_BYTES) + 1)
+    for start, unpacker in _UNPACKERS.items():
+        if content.startswith(start) and len(content) <= MAX_BYTES:
+            content = unpacker().decompress(content, MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
         raise InputError(
-            f"{path} is damaged, or is not a fit pickled by kcde 0.1.0. If that version opens it, "
-            "save the fit there by itself with pickle.dump; a later fit opens with pickle.load"
-        ) from None
+            f"it is no saved fit, and a pickle may unpack to {MAX_BYTES:,} bytes at most"
+        )
+    record = _Reader(io.BytesIO(content)).load()
+    return (_mass if record.kind == "MassFit" else _conditional)(record.state, own)
 
 
 class _Record:
@@ -172,18 +152,12 @@ def _fields(record: _Record) -> dict[str, Any]:
     return {name: _plain(value) for name, value in record.state.items()}
 
 
-def _kernel(record: _Record, shipped: Registry[Any], own: Sequence[Any]) -> Any:
+def _kernel(record: _Record, shipped: Registry[Any], own: OwnParts) -> Any:
     options = record.state["__dict__"]
     if record.module.startswith("kcde_cli."):
         return {kind.__name__: kind for kind in shipped.values()}[record.kind](**options)
-    for given in own:
-        if type(given).__name__ == record.kind:
-            plain = {name: v for name, v in options.items() if not isinstance(v, _Record)}
-            return type(given)(**dict(given) | plain)
-    raise InputError(
-        f"its kernel {record.kind} is your own, and the file does not hold its code; "
-        f"give it, as in kcde.load(path, kernel={record.kind}())"
-    )
+    plain = {name: value for name, value in options.items() if not isinstance(value, _Record)}
+    return own_part({"role": "kernel", "class_name": record.kind, "options": plain}, own)
 
 
 def _surface(draw: Any, kernel: Any) -> Callable[[], CriterionGrid] | None:
@@ -197,7 +171,7 @@ def _surface(draw: Any, kernel: Any) -> Callable[[], CriterionGrid] | None:
     return None
 
 
-def _conditional(old: dict[str, Any], own: Sequence[Any]) -> ConditionalFit:
+def _conditional(old: dict[str, Any], own: OwnParts) -> ConditionalFit:
     data, chosen = old["data"].state, old["selection"].state
     # A name was stored as x, or as column 'name'.
     names = [
@@ -222,7 +196,7 @@ def _conditional(old: dict[str, Any], own: Sequence[Any]) -> ConditionalFit:
     return replace(fit, data=replace(fit.data, dropped=data["dropped"]), selection=selection)
 
 
-def _mass(old: dict[str, Any], own: Sequence[Any]) -> MassFit:
+def _mass(old: dict[str, Any], own: OwnParts) -> MassFit:
     table, levels = old["_table"].state, old["levels"]
     levels = {name: list(map(_plain, listed)) for name, listed in levels.items()}
     rows = {}

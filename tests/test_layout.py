@@ -14,7 +14,7 @@ TREES = {
     path.relative_to(PACKAGE).parts: ast.parse(path.read_text(encoding="utf-8"))
     for path in PACKAGE.rglob("*.py")
 }
-LAYERS = [["numerics"], ["data"], ["kernels"], ["conditional", "discrete"], ["models"]]
+LAYERS = [["numerics"], ["data"], ["kernels"], ["saving"], ["conditional", "discrete"], ["models"]]
 LAYERS += [["results"], ["report"], ["study"], ["cli"]]
 RANK = {folder: rank for rank, folders in enumerate(LAYERS) for folder in folders}
 

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -258,6 +259,12 @@ class ConditionalFit:
         if self.selector is None:
             raise InputError("this fit does not say how it was selected; fit it again")
         return ConditionalFit.of(data.evened().sorted(), self.kernel, self.selector, rng)
+
+    def save(self, path: str | Path) -> None:
+        """Write the fit, with its rows, to one file of plain data that `kcde.load` opens."""
+        from kcde_cli.saving.archive import save
+
+        save(self, path)
 
     @cached_property
     def _caveats(self) -> Caveats:

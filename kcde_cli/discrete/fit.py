@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -150,6 +151,12 @@ class MassFit:
             raise InputError(f"hdr takes one probability at a time, not {p!r}")
         share = float(_probabilities(p))
         return self._tabulate(kept, cells.highest(self._estimate.marginal(kept), share))
+
+    def save(self, path: str | Path) -> None:
+        """Write the fit, with its cells and counts, to one file that `kcde.load` opens."""
+        from kcde_cli.saving.archive import save
+
+        save(self, path)
 
     def _observed(self, kept: Sequence[int]) -> CellTable:
         return CellTable.count(self._table.columns[list(kept)], self._table.weights)
