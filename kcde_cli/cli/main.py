@@ -24,6 +24,7 @@ COMMANDS = {
     "sample": "Write a sample from a model as CSV.",
     "fit": "Estimate a conditional density from your data.",
     "pmf": "Estimate a mass function from your counts or categories.",
+    "predict": "Add a saved fit's predictions to new rows.",
 }
 BAD_INPUT = 2
 INTERRUPTED = 130
