@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from kcde_cli.arrays import Floats, Mask, Seed, evenly, generator
 from kcde_cli.conditional import effects, regions
+from kcde_cli.conditional.bands import bands
 from kcde_cli.conditional.caveats import Caveats
 from kcde_cli.conditional.covariates import NewRows
 from kcde_cli.conditional.law import Law
@@ -209,6 +210,27 @@ class ConditionalFit:
         """The mean of y."""
         self._need_numbers("mean")
         return self._each(Law.mean, x)
+
+    def bands(
+        self, what: str, *arguments: Any, level: float = 0.95, **named: Any
+    ) -> tuple[Any, Any]:
+        """The low and high ends of a pointwise confidence band, which allows for smoothing bias.
+
+        The first call refits 12 times, and later ones reuse those fits.
+
+        Args:
+            what: "mean", "quantile", "cdf", "sf", "pdf" or "pmf".
+            arguments, named: those of that method.
+            level: the share of points at which the band is to hold the true value.
+
+        Example:
+            >>> x, noise = np.random.default_rng(1).normal(size=(2, 200))
+            >>> fit = kcde.fit_conditional(x, 2 * x + noise, bandwidth=(0.15, 0.4))
+            >>> low, high = fit.bands("quantile", 0.5, x=1)
+            >>> bool(1 < low < 2 < high < 3)
+            True
+        """
+        return bands(self, what, level, *arguments, **named)
 
     def hdr(self, level: float, x: Any) -> Any:
         """The shortest set that holds `level`: k × 2 ordered intervals, or a list for many x.

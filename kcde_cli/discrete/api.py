@@ -63,5 +63,6 @@ def fit_pmf(
                 raise InputError(
                     f"column {variable.name!r} is constant: every count is {values[0]:.0f}"
                 )
-    fitted = method.fit(data, with_bounds(data, kernels, bounds), generator(rng))
-    return MassFit(data, kernels, fitted, normalise)
+    bounded = with_bounds(data, kernels, bounds)
+    fitted = method.fit(data, bounded, generator(rng))
+    return MassFit(data, kernels, fitted, normalise, method, bounded)

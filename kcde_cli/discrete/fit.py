@@ -1,9 +1,11 @@
 """A fitted mass function, in the user's own names and levels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from math import prod
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -13,13 +15,18 @@ from kcde_cli.arrays import Floats, Ints, Seed, generator
 from kcde_cli.data.sample import Sample
 from kcde_cli.data.variable import MAX_COUNT
 from kcde_cli.discrete import cells
+from kcde_cli.discrete.bands import refits
 from kcde_cli.discrete.data import Counts
 from kcde_cli.discrete.estimate import Estimate
 from kcde_cli.discrete.selectors.local_bayes import LocalEstimate
 from kcde_cli.discrete.table import CellTable
 from kcde_cli.errors import InputError, unknown_name
 from kcde_cli.kernels.discrete import DiscreteKernel
-from kcde_cli.selection import Fitted
+from kcde_cli.numerics.confidence import ANGLE, Refits, check_level
+from kcde_cli.selection import Fitted, Selector
+
+# Kept outside the fit, so that they are not saved with it, and go when it does.
+_REFITS: "WeakKeyDictionary[MassFit, Refits[Estimate]]" = WeakKeyDictionary()
 
 
 class MassFit:
@@ -33,6 +40,7 @@ class MassFit:
         data, kernels: the sample, and the kernel of each column.
         fitted: what a selector made of them.
         normalise: whether to scale the estimate to mass 1.
+        selector, bounded: that selector, and the kernels cut to any stated bounds, to refit with.
 
     Attributes:
         n, dropped: the observations used, and those dropped for a missing value.
@@ -57,6 +65,8 @@ class MassFit:
         kernels: Sequence[DiscreteKernel],
         fitted: Fitted[Estimate],
         normalise: bool,
+        selector: Selector | None = None,
+        bounded: Sequence[DiscreteKernel] = (),
     ) -> None:
         counts = Counts.of(data, kernels)
         self._variables, self._table, self._estimate = data.variables, counts.table, fitted.estimate
@@ -73,6 +83,7 @@ class MassFit:
         if not self.mass > 0:
             raise InputError("the estimate has no mass at these bandwidths")
         self._scale = 1 / self.mass if normalise else 1.0
+        self._selector, self._bounded = selector, tuple(bounded or kernels)
         self._rng = generator(None)  # a script repeats, yet each call of `sample` draws anew
 
     def __repr__(self) -> str:
@@ -94,6 +105,35 @@ class MassFit:
         values = self._scale * self._estimate.cdf(floors)
         shaped: Floats = np.where(np.isnan(limits).any(axis=0), np.nan, values).reshape(shape)[()]
         return shaped
+
+    def bands(self, what: str, points: Any, level: float = 0.95) -> tuple[Floats, Floats]:
+        """The low and high ends of a confidence interval for "pmf" or "cdf" at each point.
+
+        The first call refits 12 times, and later ones reuse those fits.
+
+        Example:
+            >>> fit = kcde.fit_pmf(["yes", "no"], frequencies=[600, 400])
+            >>> low, high = fit.bands("pmf", "yes")
+            >>> bool(0.53 < low < 0.6 < high < 0.67)
+            True
+        """
+        if what not in ("pmf", "cdf"):
+            raise InputError(unknown_name("band", what, ["pmf", "cdf"]))
+        return self._band(lambda fit: getattr(fit, what)(points), level)
+
+    def _band(self, value: Callable[["MassFit"], Floats], level: float) -> tuple[Floats, Floats]:
+        check_level(level)
+        estimate = value(self)
+        if self not in _REFITS:
+            rows = Sample.of(self._variables, self._table.columns, self._table.weights * self.n)
+            _REFITS[self] = refits(rows, self._estimate, self._selector, self._bounded)
+
+        def of_refit(refit: Estimate) -> Floats:
+            other = copy(self)
+            other._estimate, other._scale = refit, 1.0 if self._scale == 1 else 1 / refit.mass
+            return value(other)
+
+        return _REFITS[self].band(estimate, of_refit, level, ANGLE)
 
     def quantile(self, p: ArrayLike, column: str | None = None) -> Ints:
         """The least count of a column whose normalised marginal CDF reaches p."""
@@ -121,20 +161,25 @@ class MassFit:
         rows = np.array(pd.DataFrame(drawn))
         return rows if len(drawn) > 1 else rows[:, 0]
 
-    def table(self) -> pd.DataFrame:
+    def table(self, level: float | None = None) -> pd.DataFrame:
         """The cells that were observed or have mass to speak of; see `marginal` for its size."""
-        return self.marginal()
+        return self.marginal(level=level)
 
-    def marginal(self, *columns: str) -> pd.DataFrame:
+    def marginal(self, *columns: str, level: float | None = None) -> pd.DataFrame:
         """The table of the named columns, summed over the others.
 
         It is a full grid, in the order of the levels, if that has at most 500,000 cells. If not, it
-        keeps to observed cells, the most frequent, and `attrs["complete"]` is false.
+        keeps to observed cells, the most frequent, and `attrs["complete"]` is false. With a
+        `level`, the columns `low` and `high` give each cell's confidence interval, as `bands` does.
         """
         kept = self._places(columns)
         estimate, ordered = self._estimate.marginal(kept), [self.kernels[j].ordered for j in kept]
         found, complete = cells.worth_listing(estimate, self._observed(kept), ordered)
         table = self._tabulate(kept, found)
+        if level is not None:
+            table["low"], table["high"] = self._band(
+                lambda fit: fit._scale * fit._estimate.marginal(kept).at(found), level
+            )
         table.attrs["complete"] = complete
         return table
 
