@@ -55,6 +55,8 @@ def _mass(columns, **options):
 CASES = {
     "auto-atom": _given("day", "rain", rows=20),  # few rows, as auto's tables are large
     "auto-share": _given("day", "share", rows=12, bounds=(0, 1)),
+    "auto-several": _given(SEVERAL, "count", rows=30),
+    "auto-classes": _given(SEVERAL, "sky", rows=20),
     "lscv-bounded": _given("x", "share", "epanechnikov", "lscv", bounds=(0, 1)),
     "mh": _given("x", "y", selector=kcde.MH(iterations=200, burn_in=50), weights=T["z"]),
     "own-kernel": _given("x", "y", Power(power=2), "rule-normal"),

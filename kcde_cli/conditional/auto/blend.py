@@ -1,5 +1,6 @@
 """The density that `auto` ends with: a weighted sum of terms, each cut to the bounds of y."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,10 +47,15 @@ class Standardiser:
 
 @dataclass(frozen=True)
 class Term:
-    """A table of the scores' density, with its weight in the blend."""
+    """A table of the scores' density, with its weight in the blend.
+
+    `knots` and `positions` make the broken line from x to the position that the table takes.
+    """
 
     standardiser: Standardiser
     table: ScoreTable
+    knots: Floats
+    positions: Floats
     weight: float
     reach: tuple[float, float]  # the least and the greatest score that the mean counts
 
@@ -60,17 +66,20 @@ class Blend:
 
     Attributes:
         terms: the heaviest first.
-        knots, positions: the broken line from x to the position that the tables take.
         bounds: those of y, which may be infinite.
         centre, width: a typical y, and a typical distance from it.
     """
 
     terms: tuple[Term, ...]
-    knots: Floats
-    positions: Floats
     bounds: tuple[float, float]
     centre: float
     width: float
+
+    @staticmethod
+    def around(terms: Sequence[Term], bounds: tuple[float, float], y: Floats) -> "Blend":
+        """With the wide tail about these values of y."""
+        centre = float(np.median(y))
+        return Blend(tuple(terms), bounds, centre, float(np.abs(y - centre).mean()))
 
     def evaluate(self, y: Floats, x: Floats, with_cdf: bool = True) -> Floats:
         inside = self._inside(y)
@@ -132,7 +141,7 @@ class Blend:
         way = term.standardiser
         location, spread = way.trend.at(x)
         ends = way.of_bounds(self.bounds, location, spread)
-        return np.interp(x, self.knots, self.positions), location, spread, ends
+        return np.interp(x, term.knots, term.positions), location, spread, ends
 
     def _terms(self, y: Floats, x: Floats) -> Floats:
         """The terms' part of the density and of the CDF, for y within the bounds."""

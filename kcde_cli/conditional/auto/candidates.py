@@ -1,6 +1,7 @@
 """The candidate densities, their cross-validation scores, and their weights in the blend."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from kcde_cli import progress
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.auto.blend import Standardiser
 from kcde_cli.conditional.auto.cells import SpreadRows
-from kcde_cli.conditional.auto.lattice import HeldOut
+from kcde_cli.conditional.auto.lattice import HeldOut, Nearness
 from kcde_cli.conditional.auto.normal_scores import NormalScores
 from kcde_cli.conditional.auto.scales import Scale
 from kcde_cli.conditional.auto.trends import Trend
@@ -19,7 +20,6 @@ _A = np.append(FLAT, 1.0 / 1.7 ** np.arange(12))
 _B = 1.0 / 1.4 ** np.arange(13)  # the first is the fitted law itself
 _STARTS = [(0, 0), (0, 3), (3, 3)]  # places in those two
 _MOVES = [(1, 0), (-1, 0), (0, 1), (0, -1), (2, 1)]
-_MOST_KERNELS = 150  # of the narrowest a, side by side across the positions
 _FAR_BOUND = 4.5  # a bound at a score beyond this cuts off nothing
 _STRAY_SHARE = 1e-3  # of a Cauchy law is added in the scores, so that no one row decides them
 # Times √n: the log-likelihood that each peak after the first must gain, and the margin behind the
@@ -31,6 +31,8 @@ _FEW_PEAKS, _COMB_COST = 3.0, 0.1
 _LAW_PRIOR, _CURVED_PRIOR = 10.0, 0.5
 _LIGHTEST_SET, _LIGHTEST_CANDIDATE = 0.02, 0.01  # of all, and of the heaviest; less is dropped
 _MOST_KEPT = 40  # candidates in the final blend
+_LEAST_REACH = 4.0  # of the scores that the mean counts in full, unless a row lies further out
+_STACKING_ROUNDS = 100
 
 Bandwidths = tuple[float, float]
 
@@ -49,13 +51,12 @@ class Candidates:
     def __init__(
         self,
         rows: SpreadRows,
-        position: Floats,
+        near: Nearness,
         scale: Scale,
         trend: Trend,
         bounds: tuple[float, float],
         kernel: ConditionalKernel,
     ) -> None:
-        trend = _within(trend, scale, bounds)
         location, spread = trend.row_location, trend.row_spread
         scores = NormalScores.of((scale.forward(rows.y)[0] - location) / spread, rows.weights)
         self.standardiser = way = Standardiser(scale, trend, scores)
@@ -66,9 +67,8 @@ class Candidates:
         self._slope = np.divide(cell[1] - cell[0], rows.high - rows.low, out=slope, where=wide)
         ends = way.of_bounds(bounds, location, spread)
         cut = ends if ends[0].max() > -_FAR_BOUND or ends[1].min() < _FAR_BOUND else None
-        self._held_out = HeldOut(position, self.z, rows.weights, cell, cut, kernel)
-        gap = float(np.median(np.diff(np.unique(position))))
-        self._least_a = max(0.3 * gap, float(np.ptp(position)) / _MOST_KERNELS)
+        self._held_out = HeldOut(near, self.z, cell, cut, kernel)
+        self._least_a, self._least_b = min(near.least[0], FLAT), near.least[1]
         self._weights, offsets = rows.weights, rows.y - np.median(rows.y)
         width = np.abs(offsets).mean()
         self._stray = _STRAY_SHARE / (np.pi * width * (1 + (offsets / width) ** 2))
@@ -113,24 +113,41 @@ class Candidates:
         )
         return Score(logs.astype(np.float32), float(self._weights @ logs - cost))
 
+    def record(self, shares: dict[Bandwidths, float], units: Bandwidths) -> dict[str, Any]:
+        """What `Selection.blend` says of this set, with its bandwidths in these units."""
+        way, share, (a, b) = self.standardiser, sum(shares.values()), typical([(shares, units)])
+        return {
+            "share": share,
+            "scale": way.scale.name,
+            "trend": way.trend.removed,
+            "law": "normal" if way.scores.is_normal else "Johnson SU",
+            "law_alone": shares.get((FLAT, 1.0), 0) / share,
+            "a": a,
+            "b": b,
+        }
+
     def _try(self, i: int, j: int) -> None:
         exists = 0 <= i < len(_A) and 0 <= j < len(_B) and (j > 0 or i == 0)
-        if exists and (i, j) not in self.scores and _A[i] >= min(self._least_a, FLAT):
+        wide_enough = exists and _A[i] >= self._least_a and _B[j] >= self._least_b
+        if wide_enough and (i, j) not in self.scores:
             self.scores[i, j] = self.score(_A[i], _B[j])
 
 
-def _within(trend: Trend, scale: Scale, bounds: tuple[float, float]) -> Trend:
-    """The trend, kept from running so far past a bound that no mass would be left inside."""
-    low, high = (end if np.isinf(end) else scale.forward(np.array([end]))[0][0] for end in bounds)
-    # More knots beyond the data, so that the line can bend where it meets that limit.
-    knots, steps = trend.knots, np.geomspace(1e-3, 1, 25)[:-1, None]
-    knots = np.union1d(knots, knots[[1, -2]] + steps * (knots[[0, -1]] - knots[[1, -2]]))
-    (location, spread), room = trend.at(knots), trend.row_spread
-    location, rows = (
-        location.clip(low - spread, high + spread),
-        trend.row_location.clip(low - room, high + room),
-    )
-    return replace(trend, knots=knots, location=location, spread=spread, row_location=rows)
+def reach_of(z: Floats) -> tuple[float, float]:
+    """The least and the greatest score that the mean counts in full."""
+    return float(min(z.min(), -_LEAST_REACH)), float(max(z.max(), _LEAST_REACH))
+
+
+def typical(sets: list[tuple[dict[Bandwidths, float], Bandwidths]]) -> Bandwidths:
+    """The weighted mean bandwidths of the candidates, other than the fitted laws if any is."""
+    rows = [
+        (weight * (1e-300 if b == 1 else 1) + 1e-310, a * x_unit, b * y_unit)
+        for shares, (x_unit, y_unit) in sets
+        for (a, b), weight in shares.items()
+    ]
+    weights, a, b = np.transpose(rows)
+    weights /= weights.sum()
+    return float(1 / (weights @ (1 / a))), float(np.exp(weights @ np.log(b)))
 
 
 def weigh(sets: list[Candidates], weights: Floats) -> list[dict[Bandwidths, float]]:
@@ -154,6 +171,30 @@ def weigh(sets: list[Candidates], weights: Floats) -> list[dict[Bandwidths, floa
             logs[_A[i], _B[j]] = prior + np.log(_LAW_PRIOR if j == 0 else 1) - behind
         found.append(logs)
     return _normalised([{key: float(np.exp(log)) for key, log in logs.items()} for logs in found])
+
+
+def stack(sets: list[Candidates], weights: Floats) -> list[dict[Bandwidths, float]]:
+    """The same for sets that err in different ways, so that their mixture can beat the best.
+
+    `weigh` blends each set alone. Those blends get the shares under which the rows left out are
+    likeliest, found by the EM algorithm.
+    """
+    alone = [weigh([one], weights)[0] for one in sets]
+    logs = np.array(
+        [
+            np.logaddexp.reduce(
+                [s.rows + np.log(shares[_A[i], _B[j]] + 1e-300) for (i, j), s in one.scores.items()]
+            )
+            for one, shares in zip(sets, alone, strict=True)
+        ]
+    )
+    densities, mixed = np.exp(logs - logs.max(axis=0)), np.full(len(sets), 1 / len(sets))
+    for _ in range(_STACKING_ROUNDS):
+        mixed *= densities @ (weights / (mixed @ densities)) / weights.sum()
+    return [
+        {key: float(share * weight) for key, weight in shares.items()}
+        for share, shares in zip(mixed, alone, strict=True)
+    ]
 
 
 def _normalised(sets: list[dict[Bandwidths, float]]) -> list[dict[Bandwidths, float]]:

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from kcde_cli.arrays import Floats, Ints
 from kcde_cli.data.leave_out import LeaveOut
+from kcde_cli.data.sample import Sample
 
 _GOLDEN = (np.sqrt(5) - 1) / 2  # its multiples, less their whole part, fill (0, 1) most evenly
 _AROUND = 3  # values on each side, which show the usual gap and the usual number of rows
@@ -19,13 +20,17 @@ _HEAP = 2  # times the usual number of rows, beyond chance
 
 @dataclass(frozen=True)
 class SpreadRows:
-    """Rows sorted by x, each with its interval from `low` to `high` and a point `y` in it."""
+    """Rows sorted by x, each with its interval from `low` to `high` and a point `y` in it.
+
+    `source` is each row's place in the sample that it came from.
+    """
 
     x: Floats
     y: Floats
     low: Floats
     high: Floats
     weights: Floats
+    source: Ints
 
     def __len__(self) -> int:
         return len(self.x)
@@ -34,27 +39,36 @@ class SpreadRows:
         return replace(self, **{name: column[rows] for name, column in vars(self).items()})
 
 
-def spread_out(points: LeaveOut, whole: bool, bounds: tuple[float, float]) -> SpreadRows:
-    """Spread the rows over their intervals, which are those of counts if y is `whole`.
+def spread_out(
+    data: Sample, whole: bool, bounds: tuple[float, float], by_chance: bool = True
+) -> SpreadRows:
+    """Spread the sorted rows of one x over their intervals, those of counts if y is `whole`.
 
-    Copies that chance explains, as it does those of counts, become rows of their own. Other copies
-    stay one heavier row, so that cross-validation leaves them out together.
+    Copies that chance explains become rows of their own, as those of counts do if they came
+    `by_chance`. Other copies stay one heavier row, so that cross-validation leaves them out
+    together. A weight makes no copies.
     """
+    points = weighted = data.leave_out
+    if (data.weights != 1).any():
+        points = LeaveOut.with_ties(data.values, np.ones(len(data.y)))
     at_level = np.bincount(points.level, points.count).astype(float)
     values = np.empty(len(at_level))
     values[points.level] = points.y
     half = np.full(len(values), 0.5) if whole else _half_widths(values, at_level)
-    copies = np.ceil(points.count).astype(np.int64)
-    pieces = copies if whole else np.minimum(copies // np.gcd.reduce(copies), _explained(points))
+    pieces = copies = points.count.astype(np.int64)
+    if not (whole and by_chance):
+        pieces = np.minimum(copies // np.gcd.reduce(copies), _explained(points))
     if pieces.sum() == 1:
-        pieces *= 2
+        pieces = 2 * pieces
     x, level = points.x.repeat(pieces), points.level.repeat(pieces)
-    weights = (points.count / pieces).repeat(pieces)
+    weights = (weighted.count / pieces).repeat(pieces)
+    skipped = np.append(0, np.cumsum(copies - pieces)[:-1])
+    source = np.minimum(np.arange(len(x)) + skipped.repeat(pieces), len(data.y) - 1)
     # The rows of one value take turns in the order of x, so each stretch of x covers the interval.
     turn = np.argsort(np.argsort(level, kind="stable"), kind="stable")
     low, high = ((values + side * half).clip(*bounds)[level] for side in (-1, 1))
     y = low + (high - low) * ((0.5 + turn * _GOLDEN) % 1)
-    rows = SpreadRows(x, y, low, high, weights / weights.mean())
+    rows = SpreadRows(x, y, low, high, weights / weights.mean(), source)
     if x[0] == x[-1]:  # two halves alike, at made-up x, give a density that does not depend on x
         by_y = np.argsort(y)
         rows = replace(

@@ -29,6 +29,9 @@ class LogisticChances:
     def of(x: Floats, classes: Ints, weights: Floats, count: int) -> "LogisticChances":
         """By a penalised logistic regression for each of `count` classes, numbered from 0."""
         spline = spline_for(x, _MOST_KNOTS)
+        weights = (
+            weights * weights.sum() / (weights @ weights)
+        )  # their sum is what the rows are worth
         fitted = range(1 if count == 2 else count)
         curves, freedoms = zip(
             *(_log_odds(spline, classes == k, weights) for k in fitted), strict=True

@@ -9,7 +9,8 @@ Both bandwidths are standard deviations. After the rows are binned, no cost depe
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -26,6 +27,7 @@ _KEPT = 4  # bandwidths of each kind whose arrays are kept for the next candidat
 _PEAK = 0.05  # of the highest: a lower peak is not counted
 # The corrected estimate's share, its b over the plain one's, and the b above which it is unused.
 _CORRECTED, _WIDER, _NEARLY_NORMAL = 0.7, 1.5, 0.6
+_MOST_KERNELS = 150  # of the narrowest a, side by side across the positions
 _REACH = 6.0  # the table runs to this score at least
 
 
@@ -101,52 +103,84 @@ def _recent(kept: dict[float, Any], key: float, compute: Callable[[float], Any])
     return kept[key]
 
 
+class Nearness(Protocol):
+    """Which rows count in each row's estimate, the row itself being left out."""
+
+    @property
+    def least(self) -> tuple[float, float]:
+        """The least a and b that are worth trying."""
+
+    def sums(self, a: float, source: Place, in_z: Floats) -> tuple[Floats, Place, Floats, Floats]:
+        """Sum the rows of `in_z` that lie at each row's `source`, with weights by nearness.
+
+        Gives a table of sums, each row's place in it, the weight that the row itself has there,
+        and how much of the data each line of the table stands for.
+        """
+
+    def forget(self) -> None:
+        """Free the arrays that were kept for further candidates."""
+
+
+class Line:
+    """A `Nearness` by a kernel in one number, the position."""
+
+    def __init__(self, position: Floats, weights: Floats, kernel: ConditionalKernel) -> None:
+        self._position, self._weights, self._kernel = position, weights, kernel
+        gap = float(np.median(np.diff(np.unique(position))))
+        self.least = max(0.3 * gap, float(np.ptp(position)) / _MOST_KERNELS), 0.0
+        self._sides: dict[float, Any] = {}
+
+    def sums(self, a: float, source: Place, in_z: Floats) -> tuple[Floats, Place, Floats, Floats]:
+        in_x, place, own_weight = _recent(self._sides, a, self._side)
+        counts = _binned(place, source, self._weights, (len(in_x), len(in_z)))
+        return in_x @ counts @ in_z, place, own_weight, counts.sum(axis=1)
+
+    def forget(self) -> None:
+        self._sides = {}
+
+    def _side(self, a: float) -> tuple[Floats, Place, Floats]:
+        nodes = Nodes.over(self._position.min(), self._position.max(), a / _NODES_A_BANDWIDTH)
+        in_x, place = _between(nodes, self._kernel, _BINNING * a), nodes.locate(self._position)
+        return in_x, place, self._weights * read(in_x, place, place)
+
+
 class HeldOut:
     """Each row's density under the estimate from the other rows, at any pair of bandwidths.
 
     Args:
-        position, z, weights: the rows.
+        near, z: the rows.
         cell: 2 × rows, the scores of the ends of each row's interval.
         bounds: 2 × rows, the scores of the bounds of y, or None if no mass comes near them.
     """
 
     def __init__(
         self,
-        position: Floats,
+        near: Nearness,
         z: Floats,
-        weights: Floats,
         cell: Floats,
         bounds: Floats | None,
         kernel: ConditionalKernel,
     ) -> None:
-        self._position, self._z, self._weights = position, z, weights
+        self._near, self._z = near, z
         self._cell, self._bounds, self._kernel = cell, bounds, kernel
-        self._x_sides: dict[float, Any] = {}
         self._z_sides: dict[float, Any] = {}
 
     def densities(self, a: float, b: float) -> tuple[Floats, float]:
         """The mean density of z over each row's interval, and the mean number of peaks."""
-        in_x, place, own_weight = _recent(self._x_sides, a, self._x_side)
         in_z, source, targets, own, law, width = _recent(self._z_sides, b, self._z_side)
-        counts = _binned(place, source, self._weights, (len(in_x), len(in_z)))
-        table = in_x @ counts @ in_z
+        table, place, own_weight, shares = self._near.sums(a, source, in_z)
         low, high, *ends = read(table, place, targets) - own_weight * own + _LAW_ROWS * law
         inside = ends[0] if self._bounds is None else np.maximum(ends[1] - ends[0], 1e-12)
-        heights = np.diff(table)
+        heights = np.diff(table[: len(shares)])
         middle, least = heights[:, 1:-1], _PEAK * heights.max(axis=1, keepdims=True)
         peaks = (middle > np.maximum(heights[:, :-2], least)) & (middle >= heights[:, 2:])
-        mean_peaks = np.average(peaks.sum(axis=1), weights=counts.sum(axis=1))
+        mean_peaks = np.average(peaks.sum(axis=1), weights=shares)
         return np.maximum(high - low, 0) / width / inside, float(mean_peaks)
 
     def forget(self) -> None:
         """Free the arrays that were kept for further candidates."""
-        self._x_sides, self._z_sides = {}, {}
-
-    def _x_side(self, a: float) -> tuple[Floats, Place, Floats]:
-        ends = self._position[[0, -1]]
-        nodes = Nodes.over(ends[0], ends[1], a / _NODES_A_BANDWIDTH)
-        in_x, place = _between(nodes, self._kernel, _BINNING * a), nodes.locate(self._position)
-        return in_x, place, self._weights * read(in_x, place, place)
+        self._near.forget()
+        self._z_sides = {}
 
     def _z_side(self, b: float) -> tuple[Floats, Place, Place, Floats, Floats, Floats]:
         """The kernel's CDF between nodes, and what does not depend on a of the rows' targets."""
@@ -166,40 +200,65 @@ class HeldOut:
         return in_z, source, targets, read(in_z, source, targets), _NORMAL.cdf(scores), 2 * half
 
 
+def score_nodes(z: Floats, least_b: float) -> Nodes:
+    """The nodes of a `ScoreTable` of these scores."""
+    step = min(least_b / _FINE_NODES, _WIDEST_STEP)
+    return Nodes.over(min(z.min() - 1, -_REACH), max(z.max() + 1, _REACH), step)
+
+
+def kernels_at(centres: Floats, sd: float, nodes: Nodes, kernel: ConditionalKernel) -> Floats:
+    """centres × nodes: the kernel's density."""
+    heights = kernel.at_square((nodes.values - centres[:, None]) ** 2, sd / kernel.sd)
+    return _normalised(np.where(heights > 1e-30, heights, 0), nodes.step)  # tiny numbers are slow
+
+
+@dataclass(frozen=True)
 class ScoreTable:
     """The density of z given a position: a weighted mean of estimates at several bandwidths.
 
     It is linear between nodes in both directions, and its CDF is the exact integral of that.
     """
 
-    def __init__(
-        self,
+    along: Nodes
+    nodes: Nodes
+    density: Floats
+
+    @staticmethod
+    def of(along: Nodes, nodes: Nodes, heights: Floats) -> "ScoreTable":
+        """From a multiple of the density at each position and score."""
+        totals = (heights.sum(axis=1) - (heights[:, 0] + heights[:, -1]) / 2) * nodes.step
+        return ScoreTable(along, nodes, heights / totals[:, None])
+
+    @cached_property
+    def cdf(self) -> Floats:
+        """At the nodes. It is not a field, which halves the size of a saved fit."""
+        cdf = np.zeros(self.density.shape)
+        np.add(self.density[:, 1:], self.density[:, :-1], out=cdf[:, 1:])
+        np.cumsum(cdf, axis=1, out=cdf)
+        cdf /= cdf[:, -1:].copy()
+        return cdf
+
+    @staticmethod
+    def smoothed(
         position: Floats,
         z: Floats,
         weights: Floats,
         shares: dict[tuple[float, float], float],
         kernel: ConditionalKernel,
-    ) -> None:
+    ) -> "ScoreTable":
+        """From the rows, and the share of each pair of bandwidths."""
         least_a, least_b = np.min(list(shares), axis=0)
-        self._along = Nodes.over(position[0], position[-1], least_a / _FINE_NODES)
-        step = min(least_b / _FINE_NODES, _WIDEST_STEP)
-        self.nodes = Nodes.over(min(z.min() - 1, -_REACH), max(z.max() + 1, _REACH), step)
-        shape, scores = (self._along.count, self.nodes.count), self.nodes.values
-        counts = _binned(self._along.locate(position), self.nodes.locate(z), weights, shape)
+        along = Nodes.over(position.min(), position.max(), least_a / _FINE_NODES)
+        nodes = score_nodes(z, least_b)
+        shape, scores, step = (along.count, nodes.count), nodes.values, nodes.step
+        counts = _binned(along.locate(position), nodes.locate(z), weights, shape)
         used, density, law = counts.any(axis=0), np.zeros(shape), _LAW_ROWS * _NORMAL.pdf(scores)
         counts, occupied = counts[:, used][counts.any(axis=1)], counts.any(axis=1)
-
-        def kernels(centres: Floats, sd: float) -> Floats:
-            heights = kernel.at_square((scores - centres[:, None]) ** 2, sd / kernel.sd)
-            return _normalised(np.where(heights > 1e-30, heights, 0), step)  # tiny numbers are slow
-
         for b in {b for _, b in shares}:
-            plain, wider = (
-                kernels(np.sqrt(1 - b * b) * scores[used], b),
-                kernels(scores[used], _WIDER * b),
-            )
+            plain = kernels_at(np.sqrt(1 - b * b) * scores[used], b, nodes, kernel)
+            wider = kernels_at(scores[used], _WIDER * b, nodes, kernel)
             for a in (a for a, other in shares if other == b):
-                in_x = _between(self._along, kernel, a)[:, occupied]
+                in_x = _between(along, kernel, a)[:, occupied]
                 share = _CORRECTED * (b < _NEARLY_NORMAL)
                 estimate = _normalised(in_x @ (counts @ plain) + law, step) if b < 1 else law
                 if share:
@@ -209,16 +268,14 @@ class ScoreTable:
                     ratio = in_x @ (counts / pilot[np.ix_(occupied, used)] @ wider) + _LAW_ROWS
                     estimate = (1 - share) * estimate + share * _normalised(pilot * ratio, step)
                 density += shares[a, b] * estimate
-        below = np.cumsum(density[:, 1:] + density[:, :-1], axis=1) * step / 2
-        self._density = density / below[:, -1:]
-        self._cdf = np.pad(below / below[:, -1:], [(0, 0), (1, 0)])
+        return ScoreTable.of(along, nodes, density)
 
     def evaluate(self, z: Floats, position: Floats) -> tuple[Floats, Floats]:
         """The density and the CDF. The two arguments broadcast."""
-        row, (j, t) = self._along.locate(position), self.nodes.locate(z)
+        row, (j, t) = self.along.locate(position), self.nodes.locate(z)
         at_node = (j, 0 * t)
-        left, density = read(self._density, row, at_node), read(self._density, row, (j, t))
-        cdf = read(self._cdf, row, at_node) + t * self.nodes.step * (left + density) / 2
+        left, density = read(self.density, row, at_node), read(self.density, row, (j, t))
+        cdf = read(self.cdf, row, at_node) + t * self.nodes.step * (left + density) / 2
         return np.where(
             np.abs(z - self.nodes.middle) <= self.nodes.middle - self.nodes.first, density, 0
         ), cdf

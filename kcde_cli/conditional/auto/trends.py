@@ -6,6 +6,7 @@ import numpy as np
 
 from kcde_cli import progress
 from kcde_cli.arrays import Floats
+from kcde_cli.conditional.auto.scales import Scale
 from kcde_cli.numerics.splines import Spline, running_median
 
 _FEWEST_ROWS, _FEWEST_FOR_SPREAD = 5, 15  # for a trend in the location, and in the spread too
@@ -35,6 +36,24 @@ class Trend:
     def at(self, x: Floats) -> tuple[Floats, Floats]:
         """The location and the spread."""
         return np.interp(x, self.knots, self.location), np.interp(x, self.knots, self.spread)
+
+    def within(self, scale: Scale, bounds: tuple[float, float]) -> "Trend":
+        """The same, with its location `kept_inside`."""
+        # More knots beyond the data, so that the line can bend where it meets that limit.
+        knots, steps = self.knots, np.geomspace(1e-3, 1, 25)[:-1, None]
+        knots = np.union1d(knots, knots[[1, -2]] + steps * (knots[[0, -1]] - knots[[1, -2]]))
+        location, spread = self.at(knots)
+        location = kept_inside(location, spread, scale, bounds)
+        rows = kept_inside(self.row_location, self.row_spread, scale, bounds)
+        return replace(self, knots=knots, location=location, spread=spread, row_location=rows)
+
+
+def kept_inside(
+    location: Floats, spread: Floats, scale: Scale, bounds: tuple[float, float]
+) -> Floats:
+    """A location, kept from running so far past a bound that no mass would be left inside."""
+    low, high = (end if np.isinf(end) else scale.forward(np.array([end]))[0][0] for end in bounds)
+    return location.clip(low - spread, high + spread)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,102 @@
+"""The probability of each atom, as learned from the features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kcde_cli.arrays import Floats, Ints, generator
+from kcde_cli.conditional.auto.learned.features import Examples
+from kcde_cli.conditional.auto.learned.forest import Forest, grow
+from kcde_cli.conditional.auto.learned.process import Process, regress, tune
+from kcde_cli.conditional.auto.learned.unknown import Filler
+
+_TUNING_ROWS, _STEPS, _SCORED_ROWS, _ROUNDS, _LEAF_ROWS = 800, 30, 20_000, 20, 3
+_MOST_TARGETS = 8  # with more classes, random mixtures of them choose the splits and the covariance
+_FLOOR = 0.03  # of the classes' overall shares is added to a learner's, before the logarithm
+_MISLABELLED = 0.5  # rows, in all, which keeps every probability above 0
+
+
+@dataclass(frozen=True)
+class LearnedChances:
+    """Log-odds that are a weighted sum of those of a Gaussian process and of a forest.
+
+    Attributes:
+        shares: of each class in the sample.
+        entries: a sparse leaves × classes, by rows: each leaf's shares.
+        doubt: the share of all probability that is spread evenly.
+    """
+
+    filler: Filler
+    shares: Floats
+    process: Process
+    forest: Forest | None
+    entries: tuple[Floats, Ints, Ints] | None
+    stacking: Floats
+    doubt: float
+
+    @staticmethod
+    def of(filler: Filler, examples: Examples, classes: Ints, count: int) -> "LearnedChances":
+        """For `count` classes, numbered from 0."""
+        from scipy.sparse import csr_array
+
+        worth = examples.weights * examples.weights.sum() / (examples.weights @ examples.weights)
+        totals = np.bincount(classes, worth, count) + _MISLABELLED / count
+        shares, marks = totals / totals.sum(), classes[:, None] == np.arange(count)
+        # Classes in the order that they first come, so that their codes change nothing.
+        seen = classes[np.sort(np.unique(classes, return_index=True)[1])]
+        centred = (marks - shares)[:, seen]
+        targets = centred[:, : max(len(seen) - 1, 1) if len(seen) < 3 else None]
+        if len(seen) > _MOST_TARGETS:
+            targets = centred @ generator(None).normal(size=(len(seen), _MOST_TARGETS))
+        targets = targets / (targets.std() or 1)
+        covariance = tune(examples.head(_TUNING_ROWS), targets[:_TUNING_ROWS], _STEPS).covariance
+        process, smooth = regress(covariance, examples, marks - shares, _SCORED_ROWS)
+        rows, forest, entries, near = examples.head(_SCORED_ROWS), None, None, None
+        if examples.owner.any():
+            grown = grow(rows, targets[: len(rows)], _LEAF_ROWS, _ROUNDS)
+            in_leaves, near = grown.means(csr_array(marks[: len(rows)], dtype=float))
+            forest, near = grown.forest, near.toarray()
+            entries = in_leaves.data, in_leaves.indices, in_leaves.indptr
+        stacking = _stacking(_signs(shares, smooth, near), shares, classes[: len(rows)], worth)
+        doubt = _MISLABELLED / totals.sum()
+        return LearnedChances(filler, shares, process, forest, entries, stacking, doubt)
+
+    def __call__(self, x: Floats) -> Floats:
+        """points × classes, each point's summing to 1."""
+        from scipy.sparse import csr_array
+        from scipy.special import softmax
+
+        (values, mean), near = self.filler(x), None
+        if self.forest and self.entries:
+            in_leaves = csr_array(self.entries, (len(self.entries[2]) - 1, len(self.shares)))
+            near = (self.forest.leaves(values) @ in_leaves).toarray()
+        signs = _signs(self.shares, self.process(values), near)
+        chances = mean @ softmax(np.log(self.shares) + signs @ self.stacking, axis=1)
+        return np.asarray((1 - self.doubt) * chances + self.doubt * self.shares)
+
+
+def _signs(shares: Floats, smooth: Floats, near: Floats | None) -> Floats:
+    """rows × classes × signs: what each learner would add to the log of a class's share."""
+    found = [np.maximum(shares + smooth, 0), *([] if near is None else [near])]
+    return np.stack([*(np.log(one / shares + _FLOOR) for one in found), smooth], axis=-1)
+
+
+def _stacking(signs: Floats, shares: Floats, classes: Ints, worth: Floats) -> Floats:
+    """The likeliest weights of the signs, near a prior that averages the learners."""
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
+    rows, count = np.arange(len(classes)), signs.shape[-1]
+    worth, prior_mean = worth[rows], np.append(np.full(count - 1, 1 / (count - 1)), 0)
+    prior = np.append(np.full(count - 1, 4.0), 0.25)
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        logs, off = log_softmax(np.log(shares) + signs @ weights, axis=1), weights - prior_mean
+        expected = np.einsum("ik,iks->is", np.exp(logs), signs)
+        value = prior @ off**2 / 2 - worth @ logs[rows, classes]
+        return value / len(rows), (prior * off + worth @ (expected - signs[rows, classes])) / len(
+            rows
+        )
+
+    limits = [(0, None)] * count
+    return np.asarray(minimize(loss, prior_mean, jac=True, method="L-BFGS-B", bounds=limits).x)

@@ -1,0 +1,134 @@
+"""Extremely randomised trees, as a kernel: rows are near if they often share a leaf.
+
+scikit-learn grows the trees. They are kept as arrays, so that a fit is plain data.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kcde_cli import progress
+from kcde_cli.arrays import Floats, generator
+from kcde_cli.conditional.auto.learned.features import Examples, Singles
+
+Nodes32 = NDArray[np.int32]
+
+_FOLDS = 4  # each tree lacks one of them
+_FEATURE_SHARE = 0.6  # that are tried for each split
+_SLAB = 512  # rows that go down the trees together
+_STRIDE = 4  # steps down the trees, between looks for the rows that have arrived
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Trees whose nodes are numbered throughout.
+
+    Attributes:
+        roots: each tree's first node.
+        feature, threshold: a row goes right if that feature exceeds the threshold.
+        children: nodes × 2. A leaf is both of its own children.
+        leaf: each node's number among the leaves, or −1.
+    """
+
+    roots: Nodes32
+    feature: Nodes32
+    threshold: Singles
+    children: Nodes32
+    leaf: Nodes32
+
+    def leaves(self, values: Singles) -> Any:
+        """A sparse rows × leaves, which takes the mean over the trees."""
+        found = np.empty((len(values), len(self.roots)), np.int32)
+        for start in range(0, len(values), _SLAB):
+            found[start : start + _SLAB] = self._descend(values[start : start + _SLAB]).T
+        return _mean_of(found, int(self.leaf.max()) + 1)
+
+    def _descend(self, values: Singles) -> Nodes32:
+        """trees × rows: the leaves."""
+        flat, children = values.ravel(), self.children.ravel()
+        node = self.roots.repeat(len(values))
+        row = np.tile(np.arange(len(values), dtype=np.int32) * values.shape[1], len(self.roots))
+        active, found = np.arange(len(node)), np.empty(len(node), np.int32)
+        while len(active):
+            for _ in range(_STRIDE):
+                right = flat.take(row + self.feature.take(node)) > self.threshold.take(node)
+                node = children.take(2 * node + right)
+            found[active] = leaf = self.leaf.take(node)
+            going = np.flatnonzero(leaf < 0)
+            active, node, row = active.take(going), node.take(going), row.take(going)
+        return found.reshape(len(self.roots), -1)
+
+
+@dataclass(frozen=True)
+class Grown:
+    """A forest with its rows.
+
+    Attributes:
+        members: a sparse leaves × rows, which takes the mean of the rows that made each leaf.
+        outside: a sparse rows × leaves, which takes the mean over the trees that lacked the row.
+    """
+
+    forest: Forest
+    members: Any
+    outside: Any
+
+    def means(self, values: Any) -> tuple[Any, Any]:
+        """The mean of these values of the rows in each leaf, and near each row without it."""
+        in_leaves = self.members @ values
+        return in_leaves, self.outside @ in_leaves
+
+
+def grow(examples: Examples, targets: Floats, leaf_rows: int, rounds: int) -> Grown:
+    """Trees that split so as to part the rows × targets. Each round has one for each fold."""
+    from scipy.sparse import csr_array
+    from sklearn import config_context
+    from sklearn.tree import ExtraTreeRegressor
+
+    rng, n = generator(None), len(examples)
+    seeds = np.random.RandomState(0)
+    # Rounded, so that no rounding error decides between two splits.
+    targets = np.rint(targets * 4096)
+    learner = ExtraTreeRegressor(
+        min_samples_leaf=leaf_rows, max_features=_FEATURE_SHARE, random_state=seeds
+    )
+    trees, members, outside, leaves = [], [], np.empty((n, rounds), np.int32), 0
+    for turn in range(rounds):
+        progress.step()
+        folds = examples.folds(_FOLDS, rng)
+        for fold in np.unique(folds):
+            rows = np.flatnonzero(folds != fold)
+            with config_context(skip_parameter_validation=True):
+                learner.fit(examples.values[rows], targets[rows], examples.weights[rows], False)
+            tree = learner.tree_
+            is_leaf = tree.children_left < 0
+            number = np.where(is_leaf, leaves + np.cumsum(is_leaf) - 1, -1)
+            reached, leaves = number[learner.apply(examples.values, False)], number.max() + 1
+            outside[folds == fold, turn] = reached[folds == fold]
+            members.append(np.array([reached[rows], rows], np.int32))
+            trees.append(_arrays(tree, number))
+    leaf, row = np.hstack(members)
+    shares = examples.weights[row] / np.bincount(leaf, examples.weights[row])[leaf]
+    sizes = [len(tree[0]) for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
+    feature, threshold, children, number = map(np.concatenate, zip(*trees, strict=True))
+    forest = Forest(roots, feature, threshold, children + roots.repeat(sizes)[:, None], number)
+    return Grown(forest, csr_array((shares, (leaf, row)), (leaves, n)), _mean_of(outside, leaves))
+
+
+def _arrays(tree: Any, number: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    own = np.arange(tree.node_count)
+    children = np.where(number < 0, [tree.children_left, tree.children_right], own).T
+    whole = (np.maximum(tree.feature, 0), children, number)
+    feature, children, number = (array.astype(np.int32) for array in whole)
+    return feature, tree.threshold.astype(np.float32), children, number
+
+
+def _mean_of(leaves: Nodes32, count: int) -> Any:
+    """From rows × trees to a sparse rows × leaves."""
+    from scipy.sparse import csr_array
+
+    rows, trees = leaves.shape
+    starts = np.arange(rows + 1, dtype=np.int32) * trees
+    return csr_array((np.full(leaves.size, 1 / trees), leaves.ravel(), starts), (rows, count))

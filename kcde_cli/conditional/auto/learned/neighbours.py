@@ -1,0 +1,83 @@
+"""The kernel estimate of a normal score z among the rows that a forest finds near."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kcde_cli.arrays import Floats, Ints
+from kcde_cli.conditional.auto.candidates import FLAT, Bandwidths
+from kcde_cli.conditional.auto.lattice import Nodes, Place, ScoreTable, kernels_at, score_nodes
+from kcde_cli.conditional.auto.learned.forest import Grown
+from kcde_cli.kernels.continuous import ConditionalKernel, Gaussian
+
+_WORTH = 50.0  # the neighbours weigh as so many rows, against the one of the fitted law
+_LEAST_B = 0.045
+_PEAK_ROWS = 500  # whose estimates' peaks are counted
+
+
+@dataclass(frozen=True)
+class LeafMates:
+    """A `lattice.Nearness` by a forest. It has no a to choose."""
+
+    grown: Grown
+    least: Bandwidths = (FLAT, _LEAST_B)
+
+    def sums(self, a: float, source: Place, in_z: Floats) -> tuple[Floats, Place, Floats, Floats]:
+        counts = self.grown.means(_binned(source, len(in_z)))[1].toarray()
+        n = len(counts)
+        place = Nodes(0, 1, n).locate(np.arange(n, dtype=float))
+        return counts @ (_WORTH * in_z), place, np.zeros(n), np.ones(min(n, _PEAK_ROWS))
+
+    def forget(self) -> None:
+        """Nothing is kept."""
+
+
+@dataclass(frozen=True)
+class LeafScores:
+    """The scores of each leaf's rows, binned, and the density that each bin stands for.
+
+    Attributes:
+        shares, bins, starts: the sparse leaves × bins, by rows.
+        heights: bins × nodes.
+    """
+
+    shares: Floats
+    bins: Ints
+    starts: Ints
+    nodes: Nodes
+    heights: Floats
+
+    @staticmethod
+    def of(
+        grown: Grown, z: Floats, shares: dict[Bandwidths, float], kernel: ConditionalKernel
+    ) -> "LeafScores":
+        least_b = min(b for _, b in shares)
+        bins, nodes = Nodes.over(z.min(), z.max(), least_b / 2), score_nodes(z, 1.5 * least_b)
+        law, heights = Gaussian().pdf(nodes.values), np.zeros((bins.count, nodes.count))
+        for (_, b), share in shares.items():
+            near = kernels_at(np.sqrt(1 - b * b) * bins.values, b, nodes, kernel) if b < 1 else law
+            heights += share * (_WORTH * near + law)
+        table = grown.members @ _binned(bins.locate(z), bins.count)
+        return LeafScores(
+            table.data.astype(np.float32), table.indices, table.indptr, nodes, heights
+        )
+
+    def table(self, leaves: Any) -> ScoreTable:
+        """From a sparse rows × leaves, the table whose positions are those rows' places."""
+        from scipy.sparse import csr_array
+
+        shape = len(self.starts) - 1, len(self.heights)
+        counts = (leaves @ csr_array((self.shares, self.bins, self.starts), shape)).toarray()
+        counts = np.vstack([counts, counts[-1:]])  # a table needs two positions
+        return ScoreTable.of(Nodes(0, 1, len(counts)), self.nodes, counts @ self.heights)
+
+
+def _binned(place: Place, count: int) -> Any:
+    """A sparse rows × nodes, which shares each row between its two nodes."""
+    from scipy.sparse import csr_array
+
+    below, share = place
+    entries = np.c_[1 - share, share].ravel(), np.c_[below, below + 1].ravel().astype(np.int32)
+    starts = 2 * np.arange(len(below) + 1, dtype=np.int32)
+    return csr_array((*entries, starts), (len(below), count))
