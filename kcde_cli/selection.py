@@ -30,6 +30,9 @@ class CriterionGrid:
     values: Floats
 
 
+Surface = CriterionGrid | tuple[CriterionGrid, ...]  # over a and b, or along each bandwidth in turn
+
+
 @dataclass(frozen=True)
 class Posterior:
     """The posterior of the bandwidths. Each array has a row for each bandwidth."""
@@ -37,6 +40,13 @@ class Posterior:
     mean: Floats
     sd: Floats
     interval: Floats  # bandwidths × 2: the 95% equal-tailed credible intervals
+
+    @staticmethod
+    def of(draws: Floats, weights: Floats) -> "Posterior":
+        """From draws × bandwidths, whose weights sum to 1."""
+        mean = weights @ draws
+        ends = np.quantile(draws, [0.025, 0.975], axis=0, weights=weights, method="inverted_cdf")
+        return Posterior(mean, np.sqrt(weights @ (draws - mean) ** 2), ends.T)
 
 
 @dataclass(frozen=True)
@@ -60,7 +70,7 @@ class Selection:
         a: the bandwidth of x, or one for each x column. A mass function has no x.
         b: the bandwidth of y, or one for each column of a mass function.
         method: how they were chosen. It completes the words "chosen by …".
-        draw_surface: gives `surface`. It is called on first use, as it can cost another search.
+        draw_surface: gives `surface` or `profiles`. It is called on first use, as it can be slow.
         posterior: their posterior mean, standard deviation and interval, if there is one.
         chain: the draws from that posterior, if there are any.
         notes: what a reader of the result should know.
@@ -74,7 +84,7 @@ class Selection:
     a: float | Sequence[float] = ()
     b: float | Sequence[float] = ()
     method: str = "a selector of your own"
-    draw_surface: Callable[[], CriterionGrid] | None = field(default=None, repr=False)
+    draw_surface: Callable[[], Surface] | None = field(default=None, repr=False)
     posterior: Posterior | None = field(default=None, repr=False)
     chain: Chain | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
@@ -86,10 +96,19 @@ class Selection:
         *a, b = bandwidth.tolist()
         return Selection(a[0] if len(a) == 1 else tuple(a), b, method, **evidence)
 
+    @property
+    def surface(self) -> CriterionGrid | None:
+        """The criterion around a and b, if one chose them for one numeric x."""
+        return self._drawn if isinstance(self._drawn, CriterionGrid) else None
+
+    @property
+    def profiles(self) -> tuple[CriterionGrid, ...]:
+        """For other x, the criterion along each bandwidth, the others staying as they are."""
+        return self._drawn if isinstance(self._drawn, tuple) else ()
+
     @cached_property
     @on_one_thread
-    def surface(self) -> CriterionGrid | None:
-        """The criterion around the bandwidths, if one chose them."""
+    def _drawn(self) -> Surface | None:
         return self.draw_surface() if self.draw_surface else None
 
     @property

@@ -10,15 +10,15 @@ from kcde_cli.arrays import Seed
 from kcde_cli.conditional.columns import sample_of
 from kcde_cli.conditional.criteria import Criterion, Name
 from kcde_cli.conditional.fit import ConditionalFit
-from kcde_cli.conditional.plain import check_bandwidth
+from kcde_cli.conditional.plain import check_bandwidth, kernels_of
 from kcde_cli.conditional.registry import KERNELS, SELECTORS
 from kcde_cli.conditional.selectors.base import Given
+from kcde_cli.conditional.several.criteria import ProductCriterion
 from kcde_cli.conditional.sums.choice import Effort
 from kcde_cli.data.leave_out import LeaveOut
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
-from kcde_cli.kernels.response import kernel_for
 from kcde_cli.numerics.settings import on_one_thread
 from kcde_cli.selection import Selector
 
@@ -83,9 +83,9 @@ def fit_conditional(
 
 
 def lscv_criterion(
-    x: ArrayLike,
+    x: Any,
     y: ArrayLike,
-    bandwidth: tuple[float, float],
+    bandwidth: Sequence[float],
     kernel: str | ConditionalKernel = "gaussian",
 ) -> float:
     """The criterion that `lscv` minimises, with no correction for ties.
@@ -104,9 +104,9 @@ def lscv_criterion(
 
 
 def log_likelihood(
-    x: ArrayLike,
+    x: Any,
     y: ArrayLike,
-    bandwidth: tuple[float, float],
+    bandwidth: Sequence[float],
     kernel: str | ConditionalKernel = "gaussian",
 ) -> float:
     """Σᵢ log f̂₋ᵢ(yᵢ | xᵢ), which `mlcv` maximises, with no correction for ties.
@@ -124,13 +124,21 @@ def log_likelihood(
 
 @on_one_thread
 def _textbook(name: Name, data: Sample, bandwidth: Any, kernel: str | ConditionalKernel) -> float:
-    pair, in_x, y = _numbers(bandwidth), _kernel(kernel), data.variables[-1]
-    check_bandwidth(pair, data, in_x)
+    h, in_x = _numbers(bandwidth), _kernel(kernel)
+    check_bandwidth(h, data, in_x)
     # Centred, so that a far origin costs no precision. The codes of labels must stay as they are.
     centres = np.median(data.values, axis=0) * [not column.discrete for column in data.variables]
-    points = LeaveOut.one_by_one(data.values - centres, data.weights)
-    criterion = Criterion(name, points, [in_x, kernel_for(data.y, y, in_x)])
-    return criterion.grid(list(np.array(pair)[:, None]), Effort.EXACT).item()
+    points, kernels = (
+        LeaveOut.one_by_one(data.values - centres, data.weights),
+        kernels_of(data, in_x),
+    )
+    if data.one_number:
+        return (
+            Criterion(name, points, kernels).grid(list(np.array(h)[:, None]), Effort.EXACT).item()
+        )
+    return ProductCriterion(name, points, kernels, exact=kernels[-1].has_edge)(np.array(h), False)[
+        0
+    ]
 
 
 def _kernel(choice: str | ConditionalKernel) -> ConditionalKernel:

@@ -3,15 +3,12 @@
 The other rows alone choose b. All rows choose a, by how well they predict which rows are atoms.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kcde_cli.arrays import Floats, Ints, Mask
-from kcde_cli.conditional.criteria import Criterion, Name
+from kcde_cli.arrays import Ints, Mask
 from kcde_cli.conditional.shape import shape_of
-from kcde_cli.conditional.sums.choice import Effort
 from kcde_cli.data.leave_out import LeaveOut, distinct_values
 from kcde_cli.data.sample import Sample
 from kcde_cli.kernels.continuous import ConditionalKernel
@@ -40,8 +37,10 @@ def apart_from_large_atoms(data: Sample) -> Sample:
 def _without(data: Sample, rows: Mask) -> Sample:
     """The other rows, if they are enough to choose bandwidths; else `data` itself."""
     rest = data.subset(~rows)
-    enough = _FEWEST_ROWS <= len(rest.y) < len(data.y) and np.ptp(rest.values, axis=0).all()
-    return rest if enough else data
+    if not _FEWEST_ROWS <= len(rest.y) < len(data.y):
+        return data
+    varies = np.ptp(rest.values, axis=0) > 0
+    return rest if varies[-1] and varies[:-1].any() else data
 
 
 def atom_notes(data: Sample) -> tuple[str, ...]:
@@ -58,30 +57,33 @@ def atom_notes(data: Sample) -> tuple[str, ...]:
     )
 
 
-class AtomCriterion:
-    """How well the bandwidths of x predict each row's class: which atom it is at, or none.
+@dataclass(frozen=True)
+class AtomClasses:
+    """Rows on which a criterion tells how well x predicts each row's class: its atom, or none.
 
-    It is the log-loss or the squared error of the class, summed over all rows and divided by the
-    number that are no atom, so that it adds to the criterion of those rows.
+    In place of y they have the class's number, scaled so that no kernel reaches from one class to
+    the next. The estimate is then each class's probability p times a kernel of a fixed bandwidth,
+    and the criterion is the log-loss or the squared error of the class.
 
-    `Criterion` does the sums. In place of y it gets the class's number, scaled so that no kernel
-    reaches from one class to the next. Its estimate is then each class's probability p times a
-    kernel of a fixed bandwidth b.
+    Attributes:
+        b: that bandwidth.
+        share: that of the rows that are no atom. Divided by it, the criterion adds to theirs.
     """
 
-    def __init__(self, name: Name, data: Sample, atom_of: Ints, kernel: ConditionalKernel) -> None:
+    points: LeaveOut
+    b: float
+    share: float
+
+    @staticmethod
+    def of(data: Sample, atom_of: Ints, kernel: ConditionalKernel) -> "AtomClasses":
         rest = atom_of < 0
         # LSCV's first term is Σ p² × R(K) / b. This b makes R(K) / b equal ∫ f² for a normal law of
         # the other rows, which puts the error of the class in the units of their criterion.
-        self._b = np.array([2 * np.sqrt(np.pi) * data.y[rest].std() * kernel.roughness])
-        values = np.column_stack([data.given, atom_of * _APART * self._b])
+        b = float(2 * np.sqrt(np.pi) * data.y[rest].std() * kernel.roughness)
+        values = np.column_stack([data.given, atom_of * _APART * b])
         points = LeaveOut.one_by_one(values, data.weights)
         # Its second term is 2p × K(0) / b, and a squared error needs the same factor in both. The
         # correction for a y rounded to steps of b / R(K) turns that K(0) into about R(K).
-        steps = (*points.steps[:-1], self._b[0] / kernel.roughness)
-        self._criterion = Criterion(name, replace(points, steps=steps), [kernel] * len(steps))
-        self._share = float(data.weights[rest].sum() / data.weights.sum())
-
-    def grid(self, axes: Sequence[Floats], effort: Effort) -> Floats:
-        """At the bandwidths of x in `axes`, with a last axis of length 1."""
-        return self._criterion.grid([*axes, self._b], effort) / self._share
+        steps = (*points.steps[:-1], b / kernel.roughness)
+        share = float(data.weights[rest].sum() / data.weights.sum())
+        return AtomClasses(replace(points, steps=steps), b, share)

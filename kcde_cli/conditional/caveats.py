@@ -123,12 +123,16 @@ class Caveats:
         rows = distinct_rows(np.where(np.isnan(self.data.given), middles, self.data.given))[0]
         some = rows[evenly(len(rows), _FIRST_ROWS)]
         few, everything = (ProductKernel(kernels, one, dtype=np.float32) for one in (some, rows))
-        others = -2 * few.weigh(some, h, (slice(None), 1 - np.eye(len(some)))).log_scale
+        others = (
+            -2
+            * few.weigh(few.targets(some), h, (slice(None), 1 - np.eye(len(some)))).log_greatest()
+        )
         usual = np.sqrt(np.quantile(others, _NEARLY_ALL).clip(0))
         return few, everything, h, max(_REMOTE * float(usual), _NEAR)
 
 
 def _nearest(rows: ProductKernel, x: Floats, h: Floats) -> Floats:
     """The distance from each x to the nearest row, in bandwidths."""
-    logs = [rows.weigh(x[part], h).log_scale for part in slabs(len(x), len(rows) // 4)]
+    parts = slabs(len(x), len(rows) // 4)
+    logs = [rows.weigh(rows.targets(x[part]), h).log_greatest() for part in parts]
     return np.asarray(np.sqrt((-2 * np.concatenate([[], *logs])).clip(0)))

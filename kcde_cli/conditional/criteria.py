@@ -19,6 +19,7 @@ from kcde_cli.kernels.response import ResponseKernel
 from kcde_cli.numerics.settings import unbuffered
 
 Name = Literal["lscv", "likelihood"]
+TITLES = {"lscv": "LSCV", "likelihood": "mean negative log-likelihood"}
 
 _DIAGONAL_RUN = 5  # a = b needs only a grid's diagonal, so its bandwidths go a few at a time
 

@@ -18,8 +18,12 @@ def outlier_notes(data: Sample, kernel: ConditionalKernel, bandwidth: Floats) ->
     if data.variables[-1].discrete:
         return ()
     data = apart_from_atoms(data)[0]
-    residuals = data.y - running_median(data.y) if data.n >= _FEWEST_ROWS else data.y
-    suspects = {-1: residuals} | (dict(enumerate(data.given.T)) if kernel.has_edge else {})
+    trend = data.one_number and data.n >= _FEWEST_ROWS
+    suspects = {-1: data.y - running_median(data.y) if trend else data.y}
+    if kernel.has_edge:
+        suspects |= {
+            k: x for k, x in enumerate(data.given.T) if not data.variables[k].levels and np.ptp(x)
+        }
     return tuple(
         f"{data.row_name(row)} ({data.variables[k]} = {data.values[row, k]:g}) is far from the "
         f"rest, and the likelihood widens {'ab'[k < 0]} to reach it; check that value, or use "

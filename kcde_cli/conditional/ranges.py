@@ -38,9 +38,9 @@ class Ranges:
         lowest, low, high, highest = np.maximum.accumulate(ends, axis=1).T
         return Ranges(Limits(lowest, highest), Limits(low, high))
 
-    def everywhere(self, variables: list[int], steps: Floats) -> list[Floats]:
+    def everywhere(self, steps: Floats) -> list[Floats]:
         """Nodes `steps` apart on the likely part, and a few more up to the upper bounds."""
-        likely, tops = self.likely.select(variables).axes(steps), self.bounds.high[variables]
+        likely, tops = self.likely.axes(steps), self.bounds.high
         ends = zip(likely, tops, strict=True)
         return [np.union1d(axis, np.linspace(axis[-1], top, _FLAT_NODES)) for axis, top in ends]
 

@@ -1,4 +1,4 @@
-"""Sets up `numerics.search` for one sample's criterion, whatever the kernel and the size."""
+"""Sets up `numerics.search` for the criterion of one numeric x, at any kernel and size."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,8 +7,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.atoms import AtomCriterion, apart_from_atoms
-from kcde_cli.conditional.criteria import Criterion, Name
+from kcde_cli.conditional.atoms import AtomClasses, apart_from_atoms
+from kcde_cli.conditional.criteria import TITLES, Criterion, Name
 from kcde_cli.conditional.ranges import Ranges, log_shrinkage
 from kcde_cli.conditional.sums.choice import Effort
 from kcde_cli.data.leave_out import LeaveOut
@@ -18,7 +18,7 @@ from kcde_cli.kernels.base import TunableKernel
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.kernels.response import kernel_for
 from kcde_cli.numerics import search
-from kcde_cli.numerics.search import Landscape, Plane, Problem
+from kcde_cli.numerics.search import Landscape, Problem
 from kcde_cli.selection import CriterionGrid
 
 # Up to so many rows, the scan covers every likely bandwidth. On more, it starts around the best
@@ -50,7 +50,7 @@ class Tuning:
     kernels: tuple[TunableKernel, ...]
     common: bool = False
     roughly: bool = False  # only a starting point is wanted of the scan
-    atoms: AtomCriterion | None = None
+    atoms: AtomClasses | None = None
 
     @staticmethod
     def of(
@@ -58,7 +58,7 @@ class Tuning:
     ) -> "Tuning":
         """For a whole sample. Any atoms of y have a say in the bandwidth of x alone."""
         in_y = kernel_for(data.y, data.variables[-1], kernel)
-        kernels = (*[kernel] * data.given.shape[1], in_y)
+        kernels = (kernel, in_y)
         if common and in_y.width_power != 1:
             raise InputError(
                 "a = b has no meaning where b is no width, as for a count or a category"
@@ -69,7 +69,7 @@ class Tuning:
             )
         rest, atom_of = apart_from_atoms(data)
         points = (_centred(rest) if in_y is kernel else rest).leave_out
-        atoms = None if rest is data else AtomCriterion(name, data, atom_of, kernel)
+        atoms = None if rest is data else AtomClasses.of(data, atom_of, kernel)
         return Tuning(name, points, kernels, common, roughly, atoms)
 
     @property
@@ -98,8 +98,8 @@ class Tuning:
     @cached_property
     def landscape(self) -> Landscape:
         """The criterion on a coarse grid that holds its best valleys."""
-        rows, problem, on = len(self.points), self._plane.problem, self._plane.variables
-        steps = _STEPS[: len(on)]
+        rows, problem, d = len(self.points), self.problem, 2 - self.common
+        steps = _STEPS[:d]
         if rows > _MOST_SCANNED:
             fewer, shift = self._thinned(_MOST_SCANNED // 2)
             return Landscape(
@@ -107,18 +107,18 @@ class Tuning:
             )
         if rows <= _FEW_ROWS:
             if not self.roughly:
-                steps = np.full(len(on), _FINER_STEP[rows < _VERY_FEW_ROWS, self.kernel.has_edge])
+                steps = np.full(d, _FINER_STEP[rows < _VERY_FEW_ROWS, self.kernel.has_edge])
             if self.name == "likelihood" and not self.roughly:  # its valley is narrow, and winds
-                steps = np.minimum(steps, _WINDING_STEPS[: len(on)])
-            return search.scan(problem, self.ranges.everywhere(on, steps), steps, 0 * steps)
+                steps = np.minimum(steps, _WINDING_STEPS[:d])
+            return search.scan(problem, self.ranges.everywhere(steps), steps, 0 * steps)
         pilot, shift = self._thinned(int(np.clip(rows * _PILOT_SHARE, _PILOT_ROWS, _FEW_ROWS)))
-        start = self.ranges.likely.select(on).clip(pilot.landscape.dips()[0].vertex + shift)
+        start = self.ranges.likely.clip(pilot.landscape.dips()[0].vertex + shift)
         first = problem.bounds.around(start, _FIRST_HALF * steps).axes(steps)
-        return search.scan(problem, first, steps, _MARGINS[: len(on)] * (_RIDGE + rows**-0.5))
+        return search.scan(problem, first, steps, _MARGINS[:d] * (_RIDGE + rows**-0.5))
 
     def optimum(self) -> Floats:
         """The log bandwidths at which the criterion is least."""
-        return search.minimise(self._plane, self.landscape.dips())
+        return search.refine(self.problem, self.landscape.dips())
 
     def bandwidths(self, point: Floats) -> Floats:
         """From a point of the search to a bandwidth for each column."""
@@ -126,11 +126,10 @@ class Tuning:
 
     def surface(self, point: Floats) -> CriterionGrid:
         """The criterion around a point of the search, for a user to look at."""
-        plane = Plane(self.problem, point)
-        box = plane.problem.bounds.around(point[plane.variables], _SHOWN)
+        box = self.problem.bounds.around(point, _SHOWN)
         axes = box.axes(np.full(len(box.low), _SHOWN_STEP))
-        title = "LSCV" if self.name == "lscv" else "mean negative log-likelihood"
-        return CriterionGrid(title, np.exp(axes[0]), np.exp(axes[-1]), plane.problem.sketch(axes))
+        values = self.problem.sketch(axes)
+        return CriterionGrid(TITLES[self.name], np.exp(axes[0]), np.exp(axes[-1]), values)
 
     def described(self, method: str) -> str:
         """The method's name, with its departures from the textbook's."""
@@ -145,13 +144,14 @@ class Tuning:
         values = self._criterion.in_logs(effort, axes)
         if self.atoms is None:
             return values
-        extra = self.atoms.grid([np.exp(axis) for axis in axes[:-1] or axes], effort)
+        extra = self._classes.grid([np.exp(axes[0]), np.array([self.atoms.b])], effort)
+        extra /= self.atoms.share
         return values + (extra if len(axes) > 1 else extra[:, 0])
 
     @cached_property
-    def _plane(self) -> Plane:
-        """On it, the bandwidths of several x columns are in proportion to their spreads."""
-        return Plane(self.problem, self.ranges.likely.high)
+    def _classes(self) -> Criterion:
+        assert self.atoms is not None
+        return Criterion(self.name, self.atoms.points, [self.kernel] * 2)
 
     def _thinned(self, size: int) -> tuple["Tuning", float]:
         """The search on rows spread evenly over x, and the shift from its optimum to this one's."""
@@ -159,7 +159,8 @@ class Tuning:
         rows = np.searchsorted(np.cumsum(points.count), np.linspace(0, total - 1, size), "right")
         if np.ptp(points.y[rows]) == 0:
             rows = np.union1d(rows, [points.y.argmin(), points.y.argmax()])
-        leave_out = LeaveOut.with_ties if any(points.steps) else LeaveOut.one_by_one
+        repeats = any(points.steps) or not points.plain  # a heavy row is taken more than once
+        leave_out = LeaveOut.with_ties if repeats else LeaveOut.one_by_one
         fewer = leave_out(points.values[rows], np.ones(len(rows)))
         return replace(self, points=fewer, roughly=True, atoms=None), log_shrinkage(
             size, total, len(self.kernels)

@@ -5,7 +5,7 @@ heaps or copied rows, would drive the bandwidths to zero. They are weighted down
 values of y, above and below, suggest. Without ties, all this is the textbook's leave-one-out.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,8 @@ class LeaveOut:
         level: the rank of its y among the distinct values of y.
         steps: each column's resolution; 0 for a column with no ties.
         tie_weight: the share that a row has in the estimate of one with the same y and another x.
+        first: each row's first copy in the sample, if copies were looked for.
+        time, memory: a row has no share in the estimate of one within `memory` of its time.
     """
 
     values: Floats
@@ -40,6 +42,9 @@ class LeaveOut:
     level: Ints
     steps: tuple[float, ...]
     tie_weight: float = 1.0
+    first: Ints | None = None
+    time: Ints | None = None
+    memory: int = 0
 
     @staticmethod
     def one_by_one(values: Floats, weights: Floats) -> "LeaveOut":
@@ -82,7 +87,20 @@ class LeaveOut:
             [column[rank[example]] for column, rank in zip(distinct, ranks, strict=True)]
         )
         count = np.bincount(place, weights).astype(float)
-        return LeaveOut(rows.T, count, explained * count / copies, level, steps, tie_weight)
+        own = explained * count / copies
+        return LeaveOut(rows.T, count, own, level, steps, tie_weight, example)
+
+    def in_time(self, time: Ints | None, memory: int) -> "LeaveOut":
+        """Leave out a block of time around each row. `time` is that of the sample's rows."""
+        if time is None or not memory:
+            return self
+        return replace(self, time=time if self.first is None else time[self.first], memory=memory)
+
+    def subset(self, rows: Ints) -> "LeaveOut":
+        """Some of the distinct rows, in the order asked for."""
+        names = ("values", "count", "own", "level", "first", "time")
+        parts = {name: getattr(self, name) for name in names}
+        return replace(self, **{name: v[rows] for name, v in parts.items() if v is not None})
 
     def __len__(self) -> int:
         return len(self.values)
@@ -119,6 +137,12 @@ class LeaveOut:
 
     def shares(self, targets: Ints, sources: Ints) -> Floats:
         """The weight of each source row in each target row's estimate. The indices broadcast."""
+        if self.time is not None:
+            apart = np.abs(self.time[targets] - self.time[sources]) > self.memory
+            return np.asarray(apart * self._shares(targets, sources))
+        return self._shares(targets, sources)
+
+    def _shares(self, targets: Ints, sources: Ints) -> Floats:
         if self.plain:
             return np.asarray(targets != sources)
         tied = self.level[targets] == self.level[sources]

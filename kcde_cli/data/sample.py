@@ -72,6 +72,12 @@ class Sample:
         return len(self.variables) == 2 and not self.variables[0].discrete
 
     @property
+    def lags_alone(self) -> bool:
+        """Whether x is y's own past alone, with no times. Leaving out one row is then sound."""
+        series = self.series
+        return series is not None and not series.time and len(series.lags) == self.given.shape[1]
+
+    @property
     def blocks(self) -> Ints | None:
         """Each row's block of consecutive times. They are long enough to be nearly independent."""
         if self.time is None:
@@ -103,6 +109,12 @@ class Sample:
     def effective_size(self) -> float:
         """How many independent rows the sample is worth. Rules and posteriors take this as n."""
         return self.leave_out.effective_size
+
+    def sds(self) -> Floats:
+        """Each column's weighted standard deviation."""
+        shares = self.weights / self.weights.sum()
+        squares = shares @ (self.values - shares @ self.values) ** 2
+        return np.asarray(np.sqrt(squares / max(1 - shares @ shares, 1e-300)))
 
     def subset(self, rows: Ints | Mask) -> "Sample":
         """Some of the rows, in the order asked for."""

@@ -56,10 +56,20 @@ class TunableKernel(Kernel):
         """
         return np.ones(len(h))
 
+    def quadrature(self, observed: Floats, h: float) -> tuple[Floats, Floats]:
+        """For a kernel in y: sorted nodes and weights that integrate a product of two over y."""
+        raise NotImplementedError(f"{type(self).__name__} has no quadrature")
+
+    def quadrature_reach(self, h: float) -> float:
+        """How far from its value a kernel counts in that quadrature."""
+        return np.inf
+
 
 def sd_range(observed: Floats, floor: float) -> Floats:
     """The four ends of `search_range` for a continuous column, as standard deviations."""
     distinct = np.unique(observed)
+    if len(distinct) == 1:  # in some of a sample's rows; any bandwidth then gives the same weights
+        return np.ones(4)
     gap = float(np.median(np.diff(distinct)))
     spread = float(np.ptp(np.quantile(distinct, [0.05, 0.95])))
     lowest = max(floor, gap * max(_UNDER_GAP, len(distinct) / _MOST_KERNELS))

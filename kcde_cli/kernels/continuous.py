@@ -14,6 +14,9 @@ from kcde_cli.kernels.base import TunableKernel, sd_range
 _KNOTS = 2**14  # linear interpolation on this many steps is right to about 1e-8
 _FINE_LATTICE = 2000  # with more steps of a rounded column under the kernel, its mass on them is 1
 
+_FEWEST_NODES = 12  # of a quadrature, for a kernel that is wide beside the space between two bounds
+_REACH_SDS = 6  # where it ends: the Gaussian kernel has 2e-9 of its mass farther out
+
 
 class ConditionalKernel(TunableKernel):
     """A symmetric density K on [−radius, radius], for a continuous column.
@@ -32,6 +35,7 @@ class ConditionalKernel(TunableKernel):
 
     radius: ClassVar[float]
     has_edge = True
+    _node_step: ClassVar[float] = 1 / 8  # of `quadrature`, in standard deviations
 
     @abstractmethod
     def pdf(self, u: Floats) -> Floats:
@@ -52,6 +56,29 @@ class ConditionalKernel(TunableKernel):
             steps = step * np.arange(1, self.radius * h[i] / step + 1)
             mass[i] = step / h[i] * (self.peak + 2 * self.at_square(steps**2, h[i]).sum())
         return mass
+
+    def quadrature(
+        self, observed: Floats, h: float, low: float = -np.inf, high: float = np.inf
+    ) -> tuple[Floats, Floats]:
+        """The midpoint rule between two bounds, on the steps that some value reaches."""
+        reach, widest_step = self.quadrature_reach(h), h * self.sd * self._node_step
+        low, high = max(low, observed.min() - reach), min(high, observed.max() + reach)
+        step = (high - low) / max(np.ceil((high - low) / widest_step), _FEWEST_NODES)
+        steps_reached = min(reach, high - low) / step
+        spread = np.arange(-np.ceil(steps_reached), steps_reached + 2)
+        places = np.unique(np.unique((observed - low) // step)[:, None] + spread)
+        nodes = low + step * (places + 0.5)
+        nodes = nodes[(nodes > low) & (nodes < high)]
+        return nodes, np.full(len(nodes), step)
+
+    def quadrature_reach(self, h: float) -> float:
+        return min(self.radius, _REACH_SDS * self.sd) * h
+
+    def relative_at_square(self, d2: Floats, h: float) -> Floats:
+        """K(d/h) / K(0), in the precision of d²."""
+        values = self.at_square(d2, float(h)).astype(d2.dtype, copy=False)
+        values *= 1 / self.peak
+        return values
 
     def at_square(self, d2: Floats, h: float | Floats) -> Floats:
         """K(d/h) from the squared distances d², which many bandwidths share. Broadcasts."""
@@ -87,7 +114,7 @@ class ConditionalKernel(TunableKernel):
     @property
     def peak(self) -> float:
         """K(0)."""
-        return float(self.at_square(np.zeros(1), 1.0)[0])
+        return _peak(self)
 
     @property
     def jumps(self) -> bool:
@@ -134,6 +161,11 @@ def _midpoint_values(kernel: ConditionalKernel) -> tuple[Floats, Floats, float]:
 
 
 @cache
+def _peak(kernel: ConditionalKernel) -> float:
+    return float(kernel.at_square(np.zeros(1), 1.0)[0])
+
+
+@cache
 def _integrals(kernel: ConditionalKernel) -> tuple[float, float, float]:
     """∫ K, ∫ u² K and ∫ K²."""
     u, k, step = _midpoint_values(kernel)
@@ -162,6 +194,7 @@ class Gaussian(ConditionalKernel):
     name = "gaussian"
     radius = 8.5  # beyond this, K is below a rounding error of K(0)
     has_edge = False
+    _node_step = 0.7  # with no kinks, this gives eight digits
 
     def pdf(self, u: Floats) -> Floats:
         return self.at_square(u * u, 1.0)

@@ -32,12 +32,20 @@ class LevelKernel(TunableKernel):
         """That of the weights one step apart."""
 
     @abstractmethod
-    def places(self) -> Floats:
-        """A point for each level, such that half the squared distance of two is their `steps`."""
+    def ratio_slope(self, h: float) -> float:
+        """∂ log ratio / ∂ log h."""
+
+    @abstractmethod
+    def at_ratio(self, ratio: float) -> float:
+        """The bandwidth that has this ratio."""
+
+    def precision(self, h: Floats | float) -> Floats:
+        """What each step takes off the log of a weight. It stays finite at h = 0."""
+        return np.asarray(-np.log(self.ratio(h) + 1e-300))
 
     def log_density(self, targets: Floats, observed: Floats, h: Floats | float) -> Floats:
         """Up to a term that the levels do not change, and that the estimator cancels."""
-        return np.asarray(self.steps(targets, observed) * np.log(np.maximum(self.ratio(h), 1e-300)))
+        return np.asarray(-self.steps(targets, observed) * self.precision(h))
 
     def search_range(self, observed: Floats, floor: float) -> Floats:
         return np.asarray(self.greatest * np.array([_LEAST_RATIO, 0.01, 1, 1]))
@@ -56,8 +64,12 @@ class Unordered(LevelKernel):
     def ratio(self, h: Floats | float) -> Floats:
         return np.asarray(h / (self.levels - 1) / (1 - h))
 
-    def places(self) -> Floats:
-        return np.eye(self.levels)
+    def ratio_slope(self, h: float) -> float:
+        return 1 / (1 - h)
+
+    def at_ratio(self, ratio: float) -> float:
+        others = ratio * (self.levels - 1)
+        return others / (1 + others)
 
 
 class Ordered(LevelKernel):
@@ -73,8 +85,11 @@ class Ordered(LevelKernel):
     def ratio(self, h: Floats | float) -> Floats:
         return np.asarray(h)
 
-    def places(self) -> Floats:
-        return np.asarray(np.sqrt(2) * np.tri(self.levels, self.levels - 1, -1))
+    def ratio_slope(self, h: float) -> float:
+        return 1.0
+
+    def at_ratio(self, ratio: float) -> float:
+        return ratio
 
 
 def x_kernel(variable: Variable, kernel: TunableKernel) -> TunableKernel:

@@ -12,9 +12,6 @@ from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.kernels.discrete import Binomial, DirDU, DiscreteKernel
 
 MOST_VALUES = 3000  # of a discrete y, as a table holds the kernel between every two
-_NODES_A_SD = 3  # of the quadrature over a continuous y
-_FEWEST_NODES = 12  # of it, for a kernel that is wide beside the space between the bounds
-_REACH_SDS = 6  # where it ends: the Gaussian kernel has 2e-9 of its mass farther out
 _SHARES = np.array([1e-4, 1e-2, 0.999, 0.999])  # a discrete `search_range`, over the greatest h
 
 
@@ -56,17 +53,10 @@ class Reflected(ResponseKernel):
             return np.asarray(np.log(total / (h * self.mass(observed, h))))
 
     def quadrature(self, observed: Floats, h: float) -> tuple[Floats, Floats]:
-        reach = min(self.base.radius, _REACH_SDS * self.base.sd) * h
-        low, high = max(self.low, observed.min() - reach), min(self.high, observed.max() + reach)
-        widest_step = h * self.base.sd / _NODES_A_SD
-        step = (high - low) / max(np.ceil((high - low) / widest_step), _FEWEST_NODES)
-        # Midpoints, and only of the steps that some value reaches.
-        steps_reached = min(reach, high - low) / step
-        spread = np.arange(-np.ceil(steps_reached), steps_reached + 2)
-        places = np.unique(np.unique((observed - low) // step)[:, None] + spread)
-        nodes = low + step * (places + 0.5)
-        nodes = nodes[(nodes > low) & (nodes < high)]
-        return nodes, np.full(len(nodes), step)
+        return self.base.quadrature(observed, h, self.low, self.high)
+
+    def quadrature_reach(self, h: float) -> float:
+        return self.base.quadrature_reach(h)
 
     def search_range(self, observed: Floats, floor: float) -> Floats:
         return self.base.search_range(observed, floor)

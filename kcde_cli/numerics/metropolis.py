@@ -6,6 +6,7 @@ chains × steps.
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
@@ -17,7 +18,7 @@ Proposal = Callable[[Point, Point, Point], tuple[Point, float]]
 
 _NORMAL = NormalDist()
 _FIRST_K = 20  # from k = 1, a rejection would make the step of rule (2.5) negative
-_WIDE_EVERY = 3
+_WIDE_EVERY, _DRAW_EVERY = 3, 5
 
 
 def truncated_normal(point: Point, steps: Point, uniforms: Point) -> tuple[Point, float]:
@@ -30,6 +31,14 @@ def truncated_normal(point: Point, steps: Point, uniforms: Point) -> tuple[Point
     return proposed, log_ratio
 
 
+@dataclass(frozen=True)
+class Guide:
+    """A cheap law close to a dear density: its log-density, and a way to draw from it."""
+
+    log_density: Callable[[Point], float]
+    draw: Callable[[], Point]
+
+
 def run_chain(
     log_density: Callable[[Point], float],
     start: Point,
@@ -39,6 +48,7 @@ def run_chain(
     target_acceptance: float,
     rng: np.random.Generator,
     propose: Proposal = truncated_normal,
+    guide: Guide | None = None,
 ) -> tuple[Floats, float]:
     """Run one chain. Gives its draws (steps × variables), and its acceptance rate after burn-in.
 
@@ -46,23 +56,37 @@ def run_chain(
     raises γ after an acceptance and lowers it after a rejection. γ is then fixed, so what follows
     is a true Markov chain. As γ shrinks to suit one mode, every third step has a fixed, wide size
     that can reach the others. Those steps are left out of the acceptance rate.
+
+    With a guide, every fifth step is a draw from it instead. Any other step must first pass the
+    test under the guide, and only then is the density computed, for a second test that corrects
+    the first (Christen and Fox, 2005). The chain's law is the density's, however poor the guide.
     """
-    point, current, gamma = start, log_density(start), 2.4 / math.sqrt(len(start))
+    first_test, every = (guide.log_density, _DRAW_EVERY) if guide else (log_density, _WIDE_EVERY)
+    point, current, gamma = start, first_test(start), 2.4 / math.sqrt(len(start))
+    excess = log_density(start) - current if guide else 0.0  # of the log-density over the guide's
     wide, draws, outcomes = 2 * gamma, [], []
     for k, (*uniforms, coin) in enumerate(rng.uniform(1e-16, 1, (steps, len(start) + 1)).tolist()):
-        size = gamma if k % _WIDE_EVERY else wide
-        proposed, log_ratio = propose(point, [size * scale for scale in scales], uniforms)
-        candidate = log_density(proposed)
-        if accept := math.log(coin) < candidate - current + log_ratio:
-            point, current = proposed, candidate
+        if guide and not k % every:
+            candidate, log_chance = first_test(proposed := guide.draw()), 0.0
+        else:
+            size = gamma if k % every else wide
+            proposed, log_ratio = propose(point, [size * scale for scale in scales], uniforms)
+            candidate = first_test(proposed)
+            log_chance = min(candidate - current + log_ratio, 0.0)
+        accept, new_excess = math.log(coin) < log_chance, excess
+        if accept and guide:
+            new_excess = log_density(proposed) - candidate
+            accept = math.log(coin) < log_chance + new_excess - excess
+        if accept:
+            point, current, excess = proposed, candidate, new_excess
         draws.append(point)
-        if not k % _WIDE_EVERY:
+        if not k % every:
             continue
         if k >= burn_in:
             outcomes.append(accept)
         else:
             gain = 1 / target_acceptance if accept else -1 / (1 - target_acceptance)
-            gamma += gamma * gain / (k - k // _WIDE_EVERY + _FIRST_K)
+            gamma += gamma * gain / (k - k // every + _FIRST_K)
     return np.array(draws), float(np.mean(outcomes))
 
 

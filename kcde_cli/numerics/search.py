@@ -1,24 +1,20 @@
-"""The search for the least value of a loss, in any number of variables. It has three steps.
+"""The search for the least value of a loss in one or two variables. It has two steps.
 
 1. `scan` lays a coarse grid, and extends it until the loss is clearly higher on every side.
 2. `refine` looks closely at each low point of that grid, and keeps the best.
-3. With three variables or more, `descent.descend` lets each go its own way from there.
 
-The first two work in a plane, on which all variables but the last move together. A loss takes one
-sorted array for each variable, and gives its values at all their combinations, which costs far less
-than so many single points. It may be infinite. Nothing here is random.
+A loss takes one sorted array for each variable, and gives its values at all their combinations,
+which costs far less than so many single points. It may be infinite. Nothing here is random.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass, replace
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kcde_cli.arrays import Floats
 from kcde_cli.numerics.chebyshev import Window
-from kcde_cli.numerics.descent import descend
 
 Loss = Callable[[Sequence[Floats]], Floats]
 
@@ -35,7 +31,6 @@ _ZOOM_HALF = 1.5  # a finer grid spans this many steps of the last on each side
 _SKETCH_STEP = 0.2  # a grid that refines steps above this can do with the sketch of the loss
 _FLAT = 2e-5  # units: a zoom does not walk on for a smaller gain
 _FINEST_STEP = 2e-4  # of a zoom beside a jump, where the rise never shrinks
-_SLOPE_STEP = 1e-4  # for derivatives by differences
 
 
 @dataclass(frozen=True)
@@ -48,10 +43,6 @@ class Limits:
     def clip(self, point: Floats) -> Floats:
         """The nearest point within the limits."""
         return np.clip(point, self.low, self.high)
-
-    def select(self, variables: list[int]) -> "Limits":
-        """The ranges of some of the variables."""
-        return Limits(self.low[variables], self.high[variables])
 
     def axes(self, steps: Floats) -> list[Floats]:
         """Even nodes from end to end, about `steps` apart."""
@@ -127,41 +118,6 @@ class Landscape:
                 vertex = point + np.nan_to_num(step * (below - above) / (below + above) / 2)
             found.append(Dip(point, values[place], step, rises[rises < np.inf].max(), vertex))
         return found
-
-
-class Plane:
-    """The plane on which all variables but the last keep the distances that they have at a point.
-
-    Its coordinates are the first variable and the last. With one or two, it is the whole space.
-    """
-
-    def __init__(self, problem: Problem, point: Floats) -> None:
-        self.whole, self._offsets = problem, point[:-1] - point[0]
-        self.variables, self.problem = sorted({0, len(point) - 1}), problem
-        if len(point) > 2:
-            loss, sketch = (partial(self._restrict, f) for f in (problem.loss, problem.sketch))
-            bounds = problem.bounds.select(self.variables)
-            self.problem = replace(problem, loss=loss, sketch=sketch, bounds=bounds)
-
-    def lift(self, point: Floats) -> Floats:
-        """From the plane's coordinates to all the variables."""
-        return self.whole.bounds.clip(np.append(point[0] + self._offsets, point[-1]))
-
-    def _restrict(self, loss: Loss, axes: Sequence[Floats]) -> Floats:
-        firsts = (self.lift(np.array([along]))[:-1, None] for along in axes[0])
-        return np.array([loss([*first, axes[1]]).ravel() for first in firsts])
-
-
-def minimise(plane: Plane, dips: list[Dip]) -> Floats:
-    """Steps 2 and 3: the lowest point of all, from the dips that a scan of the plane found."""
-    point, whole = plane.lift(refine(plane.problem, dips)), plane.whole
-    if len(point) <= 2:
-        return point
-    # An irrelevant variable can have a false optimum at a small value, so start once from above.
-    starts = point, whole.bounds.clip(point + np.append(np.ones(len(point) - 1), 0))
-    slopes = partial(_value_and_slopes, whole.loss)
-    ends = [descend(slopes, start, *astuple(whole.bounds)) for start in starts]
-    return min(ends, key=lambda end: whole.loss(list(end[:, None])).item())
 
 
 def scan(problem: Problem, axes: list[Floats], steps: Floats, margins: Floats) -> Landscape:
@@ -249,15 +205,3 @@ def _zoom(problem: Problem, dips: list[Dip], nodes: int) -> Floats:
         if dips[0].rise / 4 < enough or dips[0].step.max() < _FINEST_STEP:
             break
     return dips[0].point
-
-
-def _value_and_slopes(loss: Loss, point: Floats) -> tuple[float, Floats]:
-    """By central differences, along one variable at a time."""
-    singles, stencil = list(point[:, None]), np.array([-_SLOPE_STEP, _SLOPE_STEP])
-    pairs = np.array(
-        [
-            loss([*singles[:k], at + stencil, *singles[k + 1 :]]).ravel()
-            for k, at in enumerate(point)
-        ]
-    )
-    return float(pairs.mean()), np.diff(pairs).ravel() / (2 * _SLOPE_STEP)

@@ -1,4 +1,4 @@
-"""Settings of BLAS and NumPy that hold for the length of one call."""
+"""Settings of BLAS and NumPy that hold for the length of one call, and one of memory."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,3 +33,7 @@ def _short_buffer() -> Iterator[None]:
 
 
 on_one_thread, unbuffered = _one_thread(), _short_buffer()  # to be used as decorators
+
+# Once it has freed a block this large, Linux's allocator keeps smaller ones for reuse. Otherwise it
+# hands each temporary array back to the system, and getting fresh memory doubles the time of a sum.
+np.empty(2**24, dtype=np.uint8)

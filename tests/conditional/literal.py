@@ -111,3 +111,30 @@ def with_ties(selector, xs, ys, a, b, step):
     return (
         np.sum(weights @ convolved("gaussian", u) * weights) / (len(xs) * b) - 2 * densities.mean()
     )
+
+
+def product_weights(name, new, rows, a):
+    """new rows × rows, for DataFrames: Πₖ of a kernel, DirDU, or h to the difference in rank."""
+    product = 1.0
+    for column, h in zip(rows, a, strict=True):
+        targets, values = new[column], rows[column]
+        if values.dtype != "category":
+            product = product * kernel(name, np.subtract.outer(targets.values, values.values) / h)
+            continue
+        steps = np.abs(np.subtract.outer(targets.cat.codes.values, values.cat.codes.values))
+        unordered = np.where(steps == 0, 1 - h, h / (values.nunique() - 1))
+        product = product * (h ** steps.astype(float) if values.cat.ordered else unordered)
+    return product
+
+
+def product_criterion(selector, name, x, y, h, weights=None, left_in=None):
+    """LSCV, or the mean negative log-likelihood, for a table of x."""
+    y, weights = np.asarray(y), np.ones(len(y)) if weights is None else weights
+    left_in = 1 - np.eye(len(y)) if left_in is None else left_in
+    w, u = product_weights(name, x, x, h[:-1]) * weights * left_in, (y[:, None] - y) / h[-1]
+    w /= np.maximum(w.sum(axis=1, keepdims=True), 1e-300)
+    densities = (w * kernel(name, u)).sum(axis=1) / h[-1]
+    if selector != "lscv":
+        return -np.average(np.log(densities), weights=weights)
+    squares = (w @ convolved(name, u) * w).sum(axis=1) / h[-1]
+    return np.average(squares - 2 * densities, weights=weights)

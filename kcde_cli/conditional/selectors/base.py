@@ -13,6 +13,7 @@ from kcde_cli.conditional.atoms import apart_from_large_atoms, atom_notes
 from kcde_cli.conditional.law import Law
 from kcde_cli.conditional.plain import plain_law
 from kcde_cli.conditional.ranges import log_shrinkage
+from kcde_cli.conditional.several.search import takes_slopes
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
@@ -51,8 +52,9 @@ class ConditionalSelector(Selector):
         """Choose the bandwidths.
 
         Args:
-            data: the sample, sorted by x, with its `x`, `y` and `n`. If a quarter of the rows or
-                more are at one atom of y, those are left out.
+            data: the sample, sorted by x, with its `x`, `y`, `weights` and `n`. With several x
+                columns, `x` is n × p, and `variables` tells their kinds. If a quarter of the rows
+                or more are at one atom of y, those are left out.
             kernel: the kernel K, with its `sd` and `roughness`.
             rng: the only source of random numbers that keeps a study repeatable.
         """
@@ -64,8 +66,9 @@ class ConditionalSelector(Selector):
         in_y = kernel_for(data.y, data.variables[-1], kernel)
         rows = data if self.handles_atoms else apart_from_large_atoms(data)
         thinned = self.sums_pairs and in_y is not kernel and len(rows.y) > _MOST_ROWS
+        thinned = thinned and not takes_slopes(data, getattr(self, "common", False))
         if thinned:
-            rows = rows.subset(evenly(len(rows.y), _MOST_ROWS))
+            rows = rows.subset(evenly(len(rows.y), _MOST_ROWS)).evened()
         selection = self.select(rows, kernel, rng)
         if not isinstance(selection, Selection):
             raise InputError(f"a selector must return Selection(a, b), not {selection!r}")

@@ -8,6 +8,7 @@ import numpy as np
 from kcde_cli.conditional.criteria import Name
 from kcde_cli.conditional.outliers import outlier_notes
 from kcde_cli.conditional.selectors.base import Common, ConditionalSelector
+from kcde_cli.conditional.several.search import ProductTuning, takes_slopes
 from kcde_cli.conditional.tuning import Tuning
 from kcde_cli.data.sample import Sample
 from kcde_cli.kernels.continuous import ConditionalKernel
@@ -24,9 +25,14 @@ class _CrossValidation(ConditionalSelector):
     def select(
         self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
     ) -> Selection:
-        tuning = Tuning.of(self.criterion, data, kernel, self.common)
-        best = tuning.optimum()
-        bandwidth, method = tuning.bandwidths(best), tuning.described(self.method)
+        tuning: Tuning | ProductTuning
+        if takes_slopes(data, self.common):
+            tuning = ProductTuning(self.criterion, data, kernel)
+            best = bandwidth = tuning.optimum()
+        else:
+            tuning = Tuning.of(self.criterion, data, kernel, self.common)
+            bandwidth = tuning.bandwidths(best := tuning.optimum())
+        method = tuning.described(self.method)
         notes = outlier_notes(data, kernel, bandwidth) if self.criterion == "likelihood" else ()
         surface = partial(tuning.surface, best)
         return Selection.conditional(bandwidth, method, draw_surface=surface, notes=notes)

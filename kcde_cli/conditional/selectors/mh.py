@@ -1,5 +1,6 @@
 """The thesis's selector: the posterior mean by Metropolis–Hastings, section 2.2.4."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,16 +9,21 @@ from pydantic import Field, model_validator
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.outliers import outlier_notes
 from kcde_cli.conditional.selectors.bayes import BayesianSelector
+from kcde_cli.conditional.several.search import ProductTuning, takes_slopes
+from kcde_cli.conditional.tuning import Tuning
 from kcde_cli.data.sample import Sample
 from kcde_cli.kernels.continuous import ConditionalKernel
-from kcde_cli.numerics.metropolis import effective_size, run_chain, split_rhat
+from kcde_cli.numerics.metropolis import Guide, Point, effective_size, run_chain, split_rhat
 from kcde_cli.numerics.tabulation import DensityTable
 from kcde_cli.selection import Chain, Posterior, Selection
 
 _MOST_RHAT, _LEAST_ESS = 1.05, 100
 _MOST_ERRORS = 5  # Monte Carlo standard errors between the chains' mean and the table's
 _FLATTENING = 1 / 4  # a normal density to this power has twice the standard deviation
-_ACCEPTANCE = {1: 0.44, 2: 0.35}  # the best rates for a random walk in one and two dimensions
+_ACCEPTANCE = {1: 0.44, 2: 0.35, 3: 0.25}  # best for a random walk in 1, 2 and more dimensions
+_PILOT_SIZE = 100  # effective draws that shape the guide of a chain
+
+Run = tuple[Tuning | ProductTuning, Posterior, Chain, tuple[str, ...]]  # the last are notes
 
 
 class MH(BayesianSelector):
@@ -46,7 +52,10 @@ class MH(BayesianSelector):
     )
     chains: int = Field(default=4, ge=1, le=1000, description="chains, from scattered starts")
     target_acceptance: float | None = Field(
-        default=None, ge=0.1, le=0.9, description="τ of rule (2.5); 0.35, or 0.44 when a = b"
+        default=None,
+        ge=0.1,
+        le=0.9,
+        description="τ of rule (2.5); 0.35, 0.44 when a = b, 0.25 for several x",
     )
 
     @property
@@ -64,21 +73,9 @@ class MH(BayesianSelector):
     def select(
         self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
     ) -> Selection:
-        tuning, table = self.posterior(data, kernel)
-        (steps, burn_in), read = self._lengths, table.reader()
-        scales = [table.summary(axis)[1] for axis in range(len(table.axes))]
-        target = self.target_acceptance or _ACCEPTANCE[len(scales)]
-        runs = [
-            run_chain(read, start.tolist(), scales, steps, burn_in, target, rng)
-            for start in _scattered(table, self.chains, rng)
-        ]
-        draws = np.array([run[0] for run in runs])[..., [0, -1]]
-        posterior, chain = summarised(draws, burn_in, float(np.mean([run[1] for run in runs])))
-        # R-hat cannot see a mode that every chain missed, but the table can.
-        expected = np.array([table.summary(axis)[0] for axis in range(len(table.axes))])
-        if (np.abs(posterior.mean - expected) > _MOST_ERRORS * chain.mcse).any():
-            chain = replace(chain, converged=False)
-        notes = outlier_notes(data, kernel, posterior.mean)
+        run = self._guided if takes_slopes(data, self.common) else self._on_table
+        tuning, posterior, chain, notes = run(data, kernel, rng)
+        notes += outlier_notes(data, kernel, posterior.mean)
         if not chain.converged:
             notes += (
                 f"the chains have not converged (R-hat {chain.rhat:.2f}, effective size "
@@ -88,6 +85,52 @@ class MH(BayesianSelector):
         return Selection.conditional(
             posterior.mean, method, posterior=posterior, chain=chain, notes=notes
         )
+
+    def _on_table(self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator) -> Run:
+        tuning, table = self.posterior(data, kernel)
+        expected, scales, _ = zip(*map(table.summary, range(len(table.axes))), strict=True)
+        draws, acceptance = self._run(
+            table.reader(), _scattered(table, self.chains, rng), scales, rng
+        )
+        posterior, chain = summarised(draws[..., [0, -1]], self._lengths[1], acceptance)
+        # R-hat cannot see a mode that every chain missed, but the table can.
+        if (np.abs(posterior.mean - expected) > _MOST_ERRORS * chain.mcse).any():
+            chain = replace(chain, converged=False)
+        return tuning, posterior, chain, ()
+
+    def _guided(self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator) -> Run:
+        """Each step that may be accepted computes the likelihood itself."""
+        law = self.product_posterior(data, kernel)
+        pilot = law.draws(_PILOT_SIZE)
+        guide = Guide(
+            lambda h: law.log_density(h, lambda at: pilot.law.log_density(at[None]).item()),
+            lambda: law.bandwidths(pilot.law.draw(1, rng)[0]).tolist(),
+        )
+        h, flattened = law.bandwidths(pilot.points), pilot.weights**_FLATTENING
+        starts = rng.choice(h, self.chains, p=flattened / flattened.sum())
+        scales = Posterior.of(h, flattened / flattened.sum()).sd.clip(1e-6 * starts[0]).tolist()
+        draws, acceptance = self._run(law.log_density, starts, scales, rng, guide)
+        return (
+            law.whole,
+            *summarised(law.on_all_rows(draws), self._lengths[1], acceptance),
+            law.notes,
+        )
+
+    def _run(
+        self,
+        log_density: Callable[[Point], float],
+        starts: Floats,
+        scales: Point,
+        rng: np.random.Generator,
+        guide: Guide | None = None,
+    ) -> tuple[Floats, float]:
+        """The draws, as chains × steps × bandwidths, and the acceptance rate."""
+        target = self.target_acceptance or _ACCEPTANCE[min(len(scales), 3)]
+        runs = [
+            run_chain(log_density, start, scales, *self._lengths, target, rng, guide=guide)
+            for start in starts.tolist()
+        ]
+        return np.array([run[0] for run in runs]), float(np.mean([run[1] for run in runs]))
 
 
 def _scattered(table: DensityTable, count: int, rng: np.random.Generator) -> Floats:
@@ -101,9 +144,9 @@ def _scattered(table: DensityTable, count: int, rng: np.random.Generator) -> Flo
 
 
 def summarised(draws: Floats, burn_in: int, acceptance: float) -> tuple[Posterior, Chain]:
-    """From chains × steps × (a, b)."""
+    """From chains × steps × bandwidths."""
     kept = np.moveaxis(draws[:, burn_in:], 2, 0)
-    flat = kept.reshape(2, -1)
+    flat = kept.reshape(len(kept), -1)
     sd, sizes = flat.std(axis=1, ddof=1), np.array([effective_size(one) for one in kept])
     rhat, ess = max(split_rhat(one) for one in kept), float(sizes.min())
     converged = rhat < _MOST_RHAT and ess >= _LEAST_ESS

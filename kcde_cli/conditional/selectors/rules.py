@@ -9,6 +9,8 @@ from kcde_cli.arrays import Floats
 from kcde_cli.conditional.asymptotics import Amise, normal_reference, uniform_reference
 from kcde_cli.conditional.atoms import apart_from_atoms
 from kcde_cli.conditional.selectors.base import Common, ConditionalSelector
+from kcde_cli.conditional.several.reference import normal_reference_bandwidths
+from kcde_cli.conditional.several.search import takes_slopes
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
@@ -21,8 +23,11 @@ class _Rule(ConditionalSelector):
     common: Common = False
 
     @abstractmethod
-    def _reference(self, x: Floats, y: Floats) -> tuple[Amise, str]:
-        """The constants, and the model in words."""
+    def _reference(self, x: Floats, y: Floats, weights: Floats) -> tuple[Amise, str]:
+        """The constants, and the model in words. The weights have a mean of 1."""
+
+    def _for_several(self, data: Sample, kernel: ConditionalKernel) -> Selection:
+        raise InputError(f"{self.name} needs one x that holds numbers; use rule-normal")
 
     def select(
         self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
@@ -32,11 +37,13 @@ class _Rule(ConditionalSelector):
             raise InputError(
                 "a reference rule is for a continuous y; use auto, lscv, mlcv or bayes"
             )
-        data = apart_from_atoms(data)[0]
+        data = apart_from_atoms(data)[0].evened()
+        if not data.one_number:
+            return self._for_several(data, kernel)
         # In units of their spread, so that high powers neither overflow nor vanish.
-        units = np.array([data.y.std() if self.common else data.x.std(), data.y.std()])
-        x, y = (data.x - data.x.mean()) / units[0], (data.y - data.y.mean()) / units[1]
-        amise, model = self._reference(x, y)
+        units, weights = data.sds()[[-1 if self.common else 0, -1]], data.weights
+        x, y = ((data.values - np.average(data.values, axis=0, weights=weights)) / units).T
+        amise, model = self._reference(x, y, weights)
         floors = data.leave_out.floors / kernel.sd
         optimum = units * amise.optimum(kernel, data.effective_size, self.common)
         bandwidth = np.maximum(optimum, floors[1] if self.common else floors)
@@ -49,7 +56,8 @@ class RuleNormal(_Rule):
 
     Args:
         common: use one bandwidth for both directions, a = b.
-        k: the error is integrated over x within k standard deviations of its mean.
+        k: the error is integrated over x within k standard deviations of its mean. It plays no
+            part with several x.
 
     Example:
         >>> x, noise = np.random.default_rng(1).normal(size=(2, 50))
@@ -60,8 +68,14 @@ class RuleNormal(_Rule):
     name = "rule-normal"
     k: float = Field(default=3.0, gt=0, le=8, description="x is cut at its mean ± k sd")
 
-    def _reference(self, x: Floats, y: Floats) -> tuple[Amise, str]:
-        return normal_reference(*_line(x, y), float(x.std(ddof=1)), self.k), "a normal x"
+    def _reference(self, x: Floats, y: Floats, weights: Floats) -> tuple[Amise, str]:
+        sd = float(np.sqrt(weights @ x**2 / (len(x) - 1)))
+        return normal_reference(*_line(x, y, weights), sd, self.k), "a normal x"
+
+    def _for_several(self, data: Sample, kernel: ConditionalKernel) -> Selection:
+        takes_slopes(data, self.common)  # which refuses a = b
+        method = "the reference rule for a normal linear model"
+        return Selection.conditional(normal_reference_bandwidths(data, kernel), method)
 
 
 class RuleUniform(_Rule):
@@ -80,31 +94,31 @@ class RuleUniform(_Rule):
     name = "rule-uniform"
     linear_sd: bool = Field(default=False, description="let the sd of y be p + qx, with q ≠ 0")
 
-    def _reference(self, x: Floats, y: Floats) -> tuple[Amise, str]:
-        (slope, sd), length = _line(x, y), float(np.ptp(x))
+    def _reference(self, x: Floats, y: Floats, weights: Floats) -> tuple[Amise, str]:
+        (slope, sd), length = _line(x, y, weights), float(np.ptp(x))
         if self.linear_sd:
             return uniform_reference(
-                *_widening_line(x, y, sd), length
+                *_widening_line(x, y, weights, sd), length
             ), "a uniform x and a linear sd"
         return uniform_reference(slope, sd, sd, length), "a uniform x"
 
 
-def _line(x: Floats, y: Floats) -> tuple[float, float]:
+def _line(x: Floats, y: Floats, weights: Floats) -> tuple[float, float]:
     """The least-squares slope and residual standard deviation of centred data."""
-    slope = float(x @ y / (x @ x))
-    sd = float(np.sqrt(np.square(y - slope * x).sum() / (len(x) - 2)))
+    slope = float(weights @ (x * y) / (weights @ x**2))
+    sd = float(np.sqrt(weights @ (y - slope * x) ** 2 / (len(x) - 2)))
     if sd < 1e-12:
         raise InputError("y is exactly linear in x, so a reference rule has no spread to go by")
     return slope, sd
 
 
-def _widening_line(x: Floats, y: Floats, sd: float) -> tuple[float, float, float]:
+def _widening_line(x: Floats, y: Floats, weights: Floats, sd: float) -> tuple[float, float, float]:
     """The slope, and the sd at each end of x, by maximum likelihood in (1.14)."""
     position = (x - x.min()) / np.ptp(x)
     design, ends = np.column_stack([1 - position, position]), np.array([sd, sd])
     for _ in range(100):  # Fisher scoring, damped
         spread = design @ ends
-        weighted = design.T / spread**2
+        weighted = design.T * weights / spread**2
         solve = np.linalg.pinv(weighted @ design)
         mean = solve @ (weighted @ y)
         scored = solve @ (weighted @ ((y - design @ mean) ** 2 / spread + spread)) / 2

@@ -64,9 +64,10 @@ class ProductEstimator:
 
     def _blocks(self, x: Floats) -> Iterator[tuple[slice, Floats]]:
         x, size = x.clip(*self._limits), max(_FEWEST_ROWS, _BLOCK_PAIRS // len(self.rows))
+        product = self._product
         for start in range(0, len(x), size):
             part = slice(start, start + size)
-            yield part, self._product.weigh(x[part], self.bandwidth[:-1]).values
+            yield part, product.weigh(product.targets(x[part]), self.bandwidth[:-1]).values
 
     @cached_property
     def _limits(self) -> tuple[Floats, Floats]:

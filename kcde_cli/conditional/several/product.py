@@ -1,9 +1,9 @@
 """The weight of each row at each target: a product of one kernel for each column.
 
-For the Gaussian kernel and for categories, a weight's logarithm is −Σₖ θₖ Dₖ. There Dₖ is half a
-squared distance between two points that stand for the values in column k, and the precision θₖ
-depends on the bandwidth alone. So one matrix product gives all the log weights, and another gives
-their slopes in all the bandwidths. Other kernels are multiplied in, one column at a time.
+For the Gaussian kernel and for categories, a weight's logarithm is −Σₖ θₖ Dₖ. The precision θₖ
+depends on the bandwidth alone, and the distance Dₖ is a sum of a few products, each of a number
+for the target and one for the row. So one matrix product gives all the log weights, and another
+gives their slopes in all the bandwidths. Other kernels are multiplied in, a column at a time.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,8 +18,8 @@ from kcde_cli.kernels.base import TunableKernel
 from kcde_cli.kernels.continuous import ConditionalKernel, Gaussian
 from kcde_cli.kernels.levels import LevelKernel
 
-_MOST_LEVELS = 16  # of a column in the matrix product; with more, comparing them is quicker
-_SLOPE_STEP = 1e-6  # in a log bandwidth, for a precision's slope
+_FAINT = -12.0  # a target whose greatest log weight is lower has its weights scaled up
+_MOST_LEVELS = 24  # of a column in the matrix product; with more, comparing them is quicker
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,18 @@ class _Digits:
     slope_step: float  # in a log bandwidth, for a slope by differences
 
 
-_DIGITS = {np.float32: _Digits(3e3, -50.0, 1e-3), np.float64: _Digits(1e6, -300.0, 1e-7)}
+_DIGITS = {np.float32: _Digits(3e3, -55.0, 1e-3), np.float64: _Digits(1e6, -300.0, 1e-7)}
 
-Slopes = Callable[[Floats], Floats]
 LeftOut = tuple[slice, Floats]  # some of the rows, and targets × those: what multiplies each weight
+
+
+@dataclass(frozen=True)
+class Targets:
+    """k points at which rows are weighed, as `ProductKernel.targets` prepares them."""
+
+    scaled: Floats  # k × p
+    known: Mask  # k × p
+    terms: Floats  # their side of the matrix product
 
 
 @dataclass(frozen=True)
@@ -45,24 +53,24 @@ class PairWeights:
         values: k × n. A continuous kernel counts as K(u) / K(0), and one for y alone as h × it.
         log_scale: for each target, the log of a factor that was taken out against underflow.
         slopes: from a k × n pull, the sum of pull × ∂ log weight / ∂ log h, for each column's h.
+            Its second argument has a factor for each of the pull's rows.
     """
 
     values: Floats
     log_scale: Floats
-    slopes: Slopes
+    slopes: Callable[[Floats, Floats], Floats]
+
+    def log_greatest(self) -> Floats:
+        """The log of each target's greatest weight."""
+        return np.asarray(np.log(self.values.max(axis=1)) + self.log_scale)
 
     def times(self, other: "PairWeights") -> "PairWeights":
         """The weights for the columns of both."""
         return PairWeights(
-            self.values * other.values,
+            np.multiply(self.values, other.values, out=other.values),
             self.log_scale + other.log_scale,
-            lambda pull: np.append(self.slopes(pull), other.slopes(pull)),
+            lambda *pull: np.append(self.slopes(*pull), other.slopes(*pull)),
         )
-
-
-def is_exponential(kernel: TunableKernel) -> bool:
-    """Whether the kernel's logarithm is a precision times a distance."""
-    return isinstance(kernel, Gaussian | LevelKernel)
 
 
 class ProductKernel:
@@ -83,124 +91,114 @@ class ProductKernel:
         dtype: Any = np.float64,
     ) -> None:
         self.kernels, self.dtype, self._digits = kernels, dtype, _DIGITS[dtype]
-        widths = np.array([isinstance(kernel, ConditionalKernel) for kernel in kernels])
+        self._levelled = {k: one for k, one in enumerate(kernels) if isinstance(one, LevelKernel)}
+        self._gaussian = np.array([isinstance(one, Gaussian) for one in kernels])
+        widths = np.array([isinstance(one, ConditionalKernel) for one in kernels])
         # Centred and scaled, so that no origin or unit costs precision.
         self._centre = np.median(rows, axis=0) * widths
         extent = np.abs(rows - self._centre).max(axis=0)
         self._unit = np.where(widths & (extent > 0), extent, 1)
         self._columns = np.ascontiguousarray(((rows - self._centre) / self._unit).T)
-        self._exponential = np.array([is_exponential(kernel) for kernel in kernels])
-        few = [getattr(kernel, "levels", 0) <= _MOST_LEVELS for kernel in kernels]
-        self._in_product = np.flatnonzero(self._exponential & few).tolist()
-        self._tables = {
-            k: kernel.places()
-            for k in self._in_product
-            if isinstance(kernel := kernels[k], LevelKernel)
-        }
-        sizes = [self._tables[k].shape[1] if k in self._tables else 1 for k in self._in_product]
-        # coordinates × p: which column each coordinate stands for.
-        self._owner = np.eye(len(kernels)).take(self._in_product, axis=0).repeat(sizes, axis=0)
-        points = self._points(self._columns.T)
+        many = [k for k, one in self._levelled.items() if one.levels > _MOST_LEVELS]
+        self._many = np.isin(np.arange(len(kernels)), many)
+        self._multiplied = [
+            k for k in range(len(kernels)) if not self._gaussian[k] and k not in self._levelled
+        ]
         own = np.zeros(len(rows)) if weights is None else np.log(weights / weights.max())
-        half_squares = points**2 @ self._owner / 2
-        self._sources = np.vstack([points.T, half_squares.T, np.ones(len(rows)), own]).astype(dtype)
-        self._largest = half_squares.max(axis=0)
+        terms = [self._terms(k, column, False) for k, column in enumerate(self._columns)]
+        self._sources = np.vstack([*terms, own], dtype=dtype)
+        # The column of each term. The rows' own weights come last, as if in one more column.
+        self._owner = np.arange(len(kernels) + 1).repeat([*map(len, terms), 1])
 
     def __len__(self) -> int:
         return len(self._columns[0])
 
-    def weigh(self, targets: Floats, h: Floats, left_out: LeftOut | None = None) -> PairWeights:
-        """At k × p targets, for one bandwidth a column. A NaN leaves its column's kernel out."""
-        known, h = ~np.isnan(targets), h / self._unit
-        at = np.where(known, (targets - self._centre) / self._unit, 0)
-        precision = self._precisions(h)
-        direct = self._exponential.copy()  # the columns whose distances are taken pair by pair
-        inside = self._in_product
-        direct[inside] = precision[inside] * self._largest[inside] > self._digits.most_exponent
-        points, theta = self._points(at), known * precision * ~direct
-        half_squares = points**2 @ self._owner / 2
-        own_term = -np.vecdot(half_squares, theta)
-        left = np.c_[points * (theta @ self._owner.T), -theta, own_term, np.ones(len(at))]
-        values = left.astype(self.dtype) @ self._sources
-        for k in np.flatnonzero(direct).tolist():
-            values -= self._distances(k, at, known) * self.dtype(precision[k])
-        if left_out is not None:
-            span, shares = left_out
-            with np.errstate(divide="ignore"):
-                values[:, span] += np.log(shares, dtype=self.dtype)
-        top = values.max(axis=1, keepdims=True)
-        top[top == -np.inf] = 0
-        values -= top
-        np.exp(values.clip(self._digits.least_exponent, 0, out=values), out=values)
-        if left_out is not None:
-            values[:, span] *= shares > 0
-        factors = {}
-        for k in np.flatnonzero(~self._exponential).tolist():
-            factor = self._factor(k, at[:, k], known[:, k])
-            factors[k] = factor, factor(h[k])
-            values *= factors[k][1]
+    def targets(self, x: Floats) -> Targets:
+        """From k × p values. A NaN leaves its column's kernel out."""
+        known = ~np.isnan(x)
+        scaled = np.where(known, (x - self._centre) / self._unit, 0)
+        terms = [self._terms(k, column, True) * known[:, k] for k, column in enumerate(scaled.T)]
+        return Targets(scaled, known, np.vstack([*terms, np.ones(len(x))]).T.copy())
 
-        def slopes(pull: Floats) -> Floats:
-            moments, q = (pull @ self._sources.T).astype(float), points.shape[1]
-            in_theta = (points * moments[:, :q]) @ self._owner - moments[:, q:-2]
-            in_theta = ((in_theta - half_squares * moments[:, -2:-1]) * known).sum(axis=0)
-            for k in np.flatnonzero(direct).tolist():
-                in_theta[k] = -np.vdot(pull, self._distances(k, at, known))
-            lower = self._precisions(h * np.exp(-_SLOPE_STEP))
-            found: Floats = in_theta * (precision - lower) / _SLOPE_STEP
-            for k, (factor, now) in factors.items():
-                step = _DIGITS[now.dtype.type].slope_step
-                change = factor(h[k] * np.exp(-step)) - now
-                change /= now + 1e-30
-                found[k] = -np.vdot(pull, change) / step
+    def weigh(self, at: Targets, h: Floats, left_out: LeftOut | None = None) -> PairWeights:
+        """For one bandwidth a column."""
+        h = h / self._unit
+        precision = np.where(self._gaussian, np.maximum(h, 1e-150) ** -2, 0)
+        for k, kernel in self._levelled.items():
+            precision[k] = kernel.precision(h[k])
+        # The columns whose distances are taken pair by pair.
+        direct = self._many | (self._gaussian & (precision > self._digits.most_exponent))
+        distances = {k: self._distances(k, at) for k in np.flatnonzero(direct).tolist()}
+        theta = np.append(-precision * ~direct, 1)[self._owner]
+        values = (at.terms * theta).astype(self.dtype) @ self._sources
+        for k, distance in distances.items():
+            values -= distance * self.dtype(precision[k])
+        span, shares = left_out or (slice(0, 0), values[:, :0])
+        np.copyto(values[:, span], -np.inf, where=shares == 0)
+        top = values.max(axis=1)
+        faint = np.flatnonzero((top < _FAINT) & (top > -np.inf))
+        values[faint] -= top[faint, None]
+        log_scale = np.zeros(len(top))
+        log_scale[faint] = top[faint]
+        np.exp(values.clip(self._digits.least_exponent, 1, out=values), out=values)
+        values[:, span] *= shares
+        factors = {k: self._factor(k, at) for k in self._multiplied}
+        heights = {k: factor(h[k]) for k, factor in factors.items()}
+        for height in heights.values():
+            values *= height
+
+        def slopes(pull: Floats, rows: Floats) -> Floats:
+            pulled = np.bincount(self._owner, rows @ (at.terms * (pull @ self._sources.T)))[:-1]
+            for k, distance in distances.items():
+                pulled[k] = rows @ np.vecdot(pull, distance)
+            found: Floats = 2 * precision * pulled
+            for k, kernel in self._levelled.items():
+                found[k] = pulled[k] * kernel.ratio_slope(h[k])
+            for k, height in heights.items():
+                step = _DIGITS[height.dtype.type].slope_step
+                change = factors[k](h[k] * np.exp(-step)) - height
+                change /= height + 1e-30
+                found[k] = -(rows @ np.vecdot(pull, change)) / step
             return found
 
-        return PairWeights(values, top[:, 0].astype(float), slopes)
+        return PairWeights(values, log_scale, slopes)
 
-    def _precisions(self, h: Floats) -> Floats:
-        precisions = [
-            -np.log(one.ratio(width) + 1e-300) if isinstance(one, LevelKernel) else width**-2
-            for one, width in zip(self.kernels, h, strict=True)
-        ]
-        return np.asarray(precisions * self._exponential)
-
-    def _points(self, rows: Floats) -> Floats:
-        """rows × coordinates: what stands for the values in the matrix product."""
-        parts = [
-            self._tables[k][rows[:, k].astype(np.int64)] if k in self._tables else rows[:, k, None]
-            for k in self._in_product
-        ]
-        return np.hstack([rows[:, :0], *parts])
-
-    def _distances(self, k: int, at: Floats, known: Mask) -> Floats:
-        kernel, targets = self.kernels[k], at[:, k, None]
-        if isinstance(kernel, LevelKernel):
-            distances = kernel.steps(
-                targets.astype(self.dtype), self._columns[k].astype(self.dtype)
+    def _terms(self, k: int, values: Floats, of_targets: bool) -> Floats:
+        """terms × values: one side of column k's distance."""
+        if self._gaussian[k]:  # (t − x)² / 2 = t²/2 × 1 − t × x + 1 × x²/2
+            ones, half_square = np.ones(len(values)), values**2 / 2
+            return np.array(
+                [half_square, -values, ones] if of_targets else [ones, values, half_square]
             )
+        if k not in self._levelled or self._many[k]:
+            return np.empty((0, len(values)))
+        levels = np.arange(self._levelled[k].levels, dtype=float)[:, None]
+        return self._levelled[k].steps(values, levels) if of_targets else values == levels
+
+    def _distances(self, k: int, at: Targets) -> Floats:
+        targets, column = at.scaled[:, k, None], self._columns[k]
+        if k in self._levelled:
+            distances = self._levelled[k].steps(*(v.astype(self.dtype) for v in (targets, column)))
         else:
-            distances = np.square((targets - self._columns[k]).astype(self.dtype)) / 2
-        distances[~known[:, k]] = 0
+            distances = ((targets - column) * np.sqrt(0.5)).astype(self.dtype, copy=False)
+            distances *= distances
+        distances[~at.known[:, k]] = 0
         return distances
 
-    def _factor(self, k: int, targets: Floats, known: Mask) -> Callable[[float], Floats]:
+    def _factor(self, k: int, at: Targets) -> Callable[[float], Floats]:
         """From a bandwidth to column k's kernel, as targets × rows."""
-        kernel, column = self.kernels[k], self._columns[k]
+        kernel, targets, column = self.kernels[k], at.scaled[:, k], self._columns[k]
         if isinstance(kernel, ConditionalKernel):
-            d2 = np.subtract(targets[:, None], column, dtype=self.dtype)
+            d2 = np.subtract(targets.astype(self.dtype)[:, None], column.astype(self.dtype))
             d2 *= d2
-            d2[~known] = 0
-            return partial(_relative, kernel, d2, kernel.peak)
+            d2[~at.known[:, k]] = 0
+            return partial(kernel.relative_at_square, d2)
         # A kernel for y alone. Counts and categories have few values, so each is taken once.
-        (distinct, place), (values, back) = (
-            np.unique(one, return_inverse=True) for one in (targets, column)
-        )
-        return lambda h: (h * np.exp(kernel.log_density(distinct[:, None], values, h)))[place].take(
-            back, axis=1
-        )
+        distinct, place = np.unique(targets, return_inverse=True)
+        values, back = np.unique(column, return_inverse=True)
 
+        def factor(h: float) -> Floats:
+            table = h * np.exp(kernel.log_density(distinct[:, None], values, h))
+            return np.asarray(table[place].take(back, axis=1))
 
-def _relative(kernel: ConditionalKernel, d2: Floats, peak: float, h: float) -> Floats:
-    values = kernel.at_square(d2, float(h)).astype(d2.dtype, copy=False)
-    values *= 1 / peak
-    return values
+        return factor

@@ -1,6 +1,7 @@
 """Least-squares cross-validation of one bandwidth for each column: Belaid et al., section 4."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from kcde_cli.numerics.chebyshev import Window
 from kcde_cli.numerics.descent import descend
 
 MAX_WORK = 3e10  # elementwise operations: some minutes
+_SETTLED = 1e-11  # a step that gains a smaller share of the criterion is the last
 _STARTS = (0.03, 0.1, 0.3, 0.6)  # shares of each bandwidth's range; the best starts the descent
 _STEP = 1e-7  # of a difference quotient in h: near the square root of the rounding error
 
@@ -43,7 +45,8 @@ class DiscreteLSCV(DiscreteSelector):
         if len(low) > 2:
             starts = [low + share * (high - low) for share in _STARTS]
             start = min(starts, key=lambda h: _with_slopes(data, h)[0])
-            return list(descend(lambda h: _with_slopes(data, h), start, low, high))
+            unit = abs(_with_slopes(data, start)[0]) or 1.0
+            return list(descend(partial(_with_slopes, data), start, low, high, _SETTLED, unit)[0])
         # The criterion is close to a polynomial in h, which its values at Chebyshev nodes fix.
         window = Window(low, high, max(axis.kernel.degree for axis in data.axes) + 1)
         points, _ = window.minima(_on_nodes(data, window.axes())[None])
