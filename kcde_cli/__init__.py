@@ -13,6 +13,7 @@ _EXPORTS = {
     "model": "study.named_model",
     "load": "loading",
     "fit_conditional": "conditional.api",
+    "check": "conditional.checking.api",
     "lscv_criterion": "conditional.api",
     "log_likelihood": "conditional.api",
     "ConditionalKernel": "kernels.continuous",

@@ -23,6 +23,7 @@ COMMANDS = {
     "list": "Show the configs, models, kernels and selectors.",
     "sample": "Write a sample from a model as CSV.",
     "fit": "Estimate a conditional density from your data.",
+    "check": "Test a fit on rows that it has not seen.",
     "pmf": "Estimate a mass function from your counts or categories.",
     "predict": "Add a saved fit's predictions to new rows.",
 }
@@ -121,5 +122,5 @@ def main() -> None:
       kcde fit data.csv --x waiting --y duration
       kcde sample model-3.6 -n 500 | kcde fit - --x x --y y
 
-    Exit status: 0 done, 1 a comparison or a replication failed, 2 bad input, 130 interrupted.
+    Exit status: 0 done, 1 a check, comparison or replication failed, 2 bad input, 130 interrupted.
     """
