@@ -68,7 +68,7 @@ def _possible_values(law: Law, low: Floats, high: Floats) -> tuple[Floats, Float
 
 def _refits(fit: "ConditionalFit") -> "Refits[ConditionalFit]":
     data, rng = fit.data, generator(None)
-    unit = units(data)
+    unit = units(data, rng)
     if data.time is None:
         confidence.check_size(unit.max() + 1, "distinct rows")
     else:
@@ -86,8 +86,8 @@ def _refits(fit: "ConditionalFit") -> "Refits[ConditionalFit]":
 
     parts = (data.subset(rows) for rows in halves(unit, HALVES, rng))
     return Refits(
-        confidence.fit_each(refit, parts, HALVES),
-        confidence.fit_each(refit, _simulated(data, fit.law, rng), SIMULATIONS),
+        confidence.fit_each(refit, parts, HALVES // 2),
+        confidence.fit_each(refit, _simulated(data, fit.law, rng)),
         int(unit.max()) + 1,
     )
 

@@ -15,13 +15,17 @@ _EXCESS = 5  # times the odds of a tie by chance: from there on, equal rows are 
 _JOINED, _FEWEST_BLOCKS = 3, 12
 
 
-def units(data: Sample) -> Ints:
+def units(data: Sample, rng: np.random.Generator) -> Ints:
     """Each row's unit, numbered from 0 along time or along x. Units are taken as independent."""
     # Lags take up what y remembers, and leave errors that hardly depend on each other.
     memory = 0 if data.series else data.memory
     blocks = replace(data, memory=memory).blocks
     if blocks is None:
-        return copies(data)
+        # Rows that share an x are sorted by y. In that order, neighbours would be too alike.
+        unit = copies(data)
+        first = np.unique(unit, return_index=True)[1]
+        order = np.lexsort([rng.random(len(first)), _runs(data.given)[first]])
+        return np.argsort(order)[unit]
     joined = np.clip((blocks.max() + 1) // _FEWEST_BLOCKS, 1, _JOINED if memory else 1)
     return np.asarray(blocks // joined)
 
@@ -32,15 +36,19 @@ def copies(data: Sample) -> Ints:
     Equal rows also arise by chance, if x and y are both rounded or discrete. Those are separate
     observations: holding them all out together would leave a hole where they are to be predicted.
     """
-    values = np.nan_to_num(data.values, nan=np.inf)
-    changes = values[1:] != values[:-1]
-    row = np.append(0, changes.any(axis=1).cumsum())
+    row = _runs(data.values)
     if _FEWEST_CELLS <= row[-1] + 1 < data.n:
-        x_rank = np.append(0, changes[:, :-1].any(axis=1).cumsum())
-        seen, by_chance = _tie_rates(x_rank, data.y, data.variables[-1].kind != "category")
+        ordered = data.variables[-1].kind != "category"
+        seen, by_chance = _tie_rates(_runs(data.given), data.y, ordered)
         if seen * (1 - by_chance) > _EXCESS * by_chance * (1 - seen):
             return row
     return np.arange(data.n)
+
+
+def _runs(values: Floats) -> Ints:
+    """Number the runs of equal rows. A missing value equals another."""
+    values = np.nan_to_num(values, nan=np.inf)
+    return np.append(0, (values[1:] != values[:-1]).any(axis=1).cumsum())
 
 
 def _tie_rates(x_rank: Ints, y: Floats, ordered: bool) -> tuple[float, float]:

@@ -46,7 +46,7 @@ def refits(
     frequencies = np.rint(data.weights).astype(np.int64)
     parts = (weighted(rng.binomial(frequencies, 0.5).astype(float)) for _ in range(HALVES))
     return Refits(
-        confidence.fit_each(refit, parts, HALVES),
-        confidence.fit_each(refit, simulated(), simulations),
+        confidence.fit_each(refit, parts, HALVES // 2),
+        confidence.fit_each(refit, simulated()),
         data.n,
     )

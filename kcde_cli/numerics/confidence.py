@@ -80,14 +80,14 @@ def check_size(count: int, what: str) -> None:
         raise InputError(f"bands need at least {_FEWEST_ROWS} {what}, and there are {count}")
 
 
-def fit_each(fit: Callable[[Any], E], samples: Iterable[Any], count: int) -> list[E]:
-    """Fit `count` samples. Some may be refused, as when a rare value is missing, but not most."""
+def fit_each(fit: Callable[[Any], E], samples: Iterable[Any], fewest: int = 0) -> list[E]:
+    """Fit the samples. Some may be refused, as when a rare value is missing."""
     fits = []
     for sample in samples:
         try:
             fits.append(fit(sample))
         except InputError as error:
             cause = error
-    if 2 * len(fits) < count:
+    if len(fits) < fewest:
         raise InputError(f"bands need refits to resampled rows, and most of those fail: {cause}")
     return fits

@@ -87,6 +87,24 @@ def model_bands(names, selector, count):
         show_coverage(name, fit_sample, *true_values(model), count)
 
 
+def repeated_bands(count):
+    """widening, with x on five values; and with each row copied one to four times."""
+    model, at = MODELS.resolve("widening"), np.linspace(0, 1, 5)
+
+    def five_values(seed):
+        rng = np.random.default_rng([SEED, seed])
+        x = rng.choice(at, 500)
+        return kcde.fit_conditional(x, model.law(x).rvs(500, rng))
+
+    def copied(seed):
+        rows = model.sample(500, rng := np.random.default_rng([SEED, seed]))
+        return kcde.fit_conditional(*rows.repeat(rng.integers(1, 5, 500), axis=0).T)
+
+    truths = [(["mean"], model.law(at).mean()), (["quantile", 0.9], model.law(at).ppf(0.9))]
+    show_coverage("five values of x", five_values, at, truths, count)
+    show_coverage("copied rows", copied, *true_values(model), count)
+
+
 def series_bands(count):
     """y is an AR(0.8) with unit innovations, added to whatever x explains."""
     n, rho, days = 500, 0.8, np.arange(500.0)
@@ -201,6 +219,7 @@ def parts(share):
         "lscv": lambda: model_bands(FIVE, "lscv", some(30)),
         "aside": lambda: model_bands(ASIDE, "auto", some(20)),
         "several": lambda: model_bands(SEVERAL, "auto", some(10)),
+        "repeated": lambda: repeated_bands(some(30)),
         "series": lambda: series_bands(some(30)),
         "mass": lambda: mass_bands(some(10)),
         "default": lambda: default_verdicts(FIVE[:2], [50, 100, 250, 500, 1000], some(20)),

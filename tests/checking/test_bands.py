@@ -42,6 +42,11 @@ def test_the_width_follows_the_standard_error_of_a_weighted_mean():
     assert 0.85 < np.mean(ratios) < 1.25  # without the weights it would be 0.57
 
 
+def test_rows_that_share_an_x_are_halved_at_random():
+    x, y = line(400)
+    assert half_width(x.round(), y) > y.std() / np.sqrt(400)
+
+
 def test_copied_rows_add_nothing():
     x, y = line(100)
     assert half_width(np.tile(x, 4), np.tile(y, 4)) == pytest.approx(half_width(x, y))
@@ -178,7 +183,8 @@ def test_only_copies_are_kept_together():
 def test_halves_keep_blocks_whole_and_use_every_row_equally():
     x, y = line(200)
     data = sample_of(x, y, time=np.arange(200))
-    parts = halves(units(data), 8, np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    parts = halves(units(data, rng), 8, rng)
     assert (np.bincount(np.concatenate(parts)) == 4).all()
     for rows in parts:
         assert np.isin(data.blocks, data.blocks[rows]).sum() == len(rows)

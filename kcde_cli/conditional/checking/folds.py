@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kcde_cli.arrays import Floats, Ints
-from kcde_cli.data.resampling import copies, shuffled_runs, units
+from kcde_cli.data.resampling import shuffled_runs, units
 from kcde_cli.data.sample import Sample
 
 _FIRST_SHARE = 1 / 3  # of a series is only fitted, and never tested
@@ -31,7 +31,7 @@ class Folds:
         """At most `count` folds, which test at most `most` rows in all."""
         if data.time is None:
             return _at_random(data, count, most, rng)
-        return _in_time(data.time, units(data), data.weights, count, most, rng)
+        return _in_time(data.time, units(data, rng), data.weights, count, most, rng)
 
     @property
     def tested(self) -> Ints:
@@ -41,7 +41,7 @@ class Folds:
 
 def _at_random(data: Sample, count: int, most: int, rng: np.random.Generator) -> Folds:
     """Each fold is spread along x. Once enough rows are tested, the other folds are not fitted."""
-    unit = copies(data)
+    unit = units(data, rng)
     first = np.unique(unit, return_index=True)[1]
     fold, splits = shuffled_runs(len(first), min(count, len(first)), rng), []
     for k in range(fold.max() + 1):
