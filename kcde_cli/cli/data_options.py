@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _PLOT_KINDS = ("png", "pdf", "svg")
+SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+_CONFIDENCE = 0.95
 OUTPUT = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
 
 
@@ -43,6 +45,21 @@ def shared_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--plot", type=OUTPUT, help="Draw the result, as .png, .pdf or .svg."),
     ]
     return with_options(options, file_options(command))
+
+
+def result_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add --save, and the options on bands. Those reach the command as a `confidence`, or None."""
+
+    @click.option("--bands", is_flag=True, help="Add confidence intervals to the estimates.")
+    @click.option(
+        "--confidence", type=SHARE, metavar="P", help=f"Their level.  [default: {_CONFIDENCE}]"
+    )
+    @click.option("--save", type=OUTPUT, help="Save the fit, with its rows, for kcde predict.")
+    @functools.wraps(command)
+    def with_confidence(bands: bool, confidence: float | None, **others: Any) -> None:
+        command(confidence=confidence or (_CONFIDENCE if bands else None), **others)
+
+    return with_confidence
 
 
 def with_options(options: Sequence[Any], command: Callable[..., None]) -> Callable[..., None]:
@@ -143,15 +160,16 @@ def listed(text: str, option: str, whole: str) -> list[str]:
     return levels
 
 
-def check_outputs(source: str, plot: Path | None, table: Path | None) -> None:
+def check_outputs(source: str, plot: Path | None, *others: Path | None) -> None:
     """Refuse, before any work, a path that cannot be written or that would replace the data."""
     if plot and plot.suffix[1:].lower() not in _PLOT_KINDS:
         raise InputError(f"--plot {plot}: the name must end in .png, .pdf or .svg")
-    if plot and table and plot.resolve() == table.resolve():
-        raise InputError(f"{plot} is given for both the plot and the table")
-    for path in filter(None, [plot, table]):
+    paths = list(filter(None, [plot, *others]))
+    for path in paths:
+        if [other.resolve() for other in paths].count(path.resolve()) > 1:
+            raise InputError(f"{path} is given for both of two outputs")
         if str(path) == "-":
-            raise InputError("standard output holds the summary; give --grid a file's name")
+            raise InputError("standard output holds the summary; give each output a file's name")
         if not path.parent.is_dir():
             raise InputError(f"cannot write {path}: there is no folder {path.parent}")
         if not path.exists() and not os.access(path.parent, os.W_OK):
@@ -185,6 +203,21 @@ def draw_plot(path: Path, draw: "Callable[[], Figure]") -> tuple[bytes, list[str
 
     with styled(), progress.shown("Drawing"):
         return render(draw(), path.suffix[1:].lower())
+
+
+def saved(estimate: Any, path: Path | None) -> dict[Path, bytes]:
+    """The file of --save, if one is asked for."""
+    if path is None:
+        return {}
+    from kcde_cli.saving.archive import as_bytes
+
+    return {path: as_bytes(estimate)}
+
+
+def on_saving(path: Path | None) -> list[str]:
+    """The note for a fit that has been saved."""
+    note = f"saved the fit as {path}. It holds the fitted rows, so share it only as you would them"
+    return [note] * bool(path)
 
 
 def write_outputs(files: dict[Path, bytes]) -> None:

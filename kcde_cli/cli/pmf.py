@@ -52,6 +52,7 @@ if TYPE_CHECKING:
 )
 @click.option("--normalise/--no-normalise", default=True, help="Scale to mass 1.  [default: yes]")
 @click.option("--grid", type=data_options.OUTPUT, help="Write the table of all cells as CSV.")
+@data_options.result_options
 @data_options.shared_options
 def pmf(
     data: str,
@@ -67,6 +68,8 @@ def pmf(
     bandwidths: tuple[float, ...],
     normalise: bool,
     grid: Path | None,
+    confidence: float | None,
+    save: Path | None,
     options: tuple[str, ...],
     seed: int | None,
     as_json: bool,
@@ -96,7 +99,7 @@ def pmf(
         raise InputError("give --frequency or --raw, not both")
     if wide and (raw or frequency or columns):
         raise InputError("--wide reads the whole table; drop --column, --frequency and --raw")
-    data_options.check_outputs(data, plot, grid)
+    data_options.check_outputs(data, plot, grid, save)
     smoothers = [KERNELS.resolve(name) for name in kernels]
     chooser = data_options.build_selector(SELECTORS, selector, options, bool(bandwidths))
     if chooser and "normalise" in chooser.model_fields_set:
@@ -127,8 +130,10 @@ def pmf(
             normalise=normalise,
             rng=seed,
         )
-    cells = estimate.table()
+        cells = estimate.table(level=confidence)
     summary = pmf_summary.summarise(estimate, normalise)
+    if confidence:
+        summary["confidence"] = confidence
     summary["notes"] = [*file.notes, *estimate.notes]
 
     files: dict[Path, bytes] = {}
@@ -138,9 +143,11 @@ def pmf(
     if plot:
         from kcde_cli.report.fit.pmf_figure import pmf_figure
 
-        files[plot], on_plot = data_options.draw_plot(plot, lambda: pmf_figure(estimate, cells))
-    data_options.write_outputs(files)
-    data_options.show_notes([*summary["notes"], *on_plot])
+        files[plot], on_plot = data_options.draw_plot(
+            plot, lambda: pmf_figure(estimate, cells, confidence)
+        )
+    data_options.write_outputs(files | data_options.saved(estimate, save))
+    data_options.show_notes([*summary["notes"], *on_plot, *data_options.on_saving(save)])
     if grid and not cells.attrs["complete"]:
         data_options.show_notes([f"the full table is too large: {grid} has observed cells only"])
     if as_json:

@@ -3,7 +3,7 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
@@ -23,7 +23,7 @@ _MARKERS = "os^Dv<>PXph"
 _DASHES = ["-", "--", "-.", (0, (5, 1, 1, 1, 1, 1))]
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
-_STYLE: dict[str, Any] = {
+STYLE: dict[str, Any] = {
     "font.size": 8.5,
     "axes.titlesize": 9,
     "axes.titlelocation": "left",
@@ -47,7 +47,7 @@ _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"D
 @contextmanager
 def styled() -> Iterator[None]:
     """Draw and render inside this block. The user's matplotlibrc is ignored."""
-    with matplotlib.style.context(["default", _STYLE]):
+    with matplotlib.style.context(["default", STYLE]):
         yield
 
 
@@ -66,12 +66,13 @@ def render(figure: Figure, kind: str) -> tuple[bytes, list[str]]:
     return content.getvalue(), sorted(notes)
 
 
-def series_style(place: int) -> dict[str, Any]:
+def series_style(place: int, **changes: Any) -> dict[str, Any]:
     """A series' colour, with a marker and a dash that tell it apart in greyscale."""
     return {
         "color": _COLOURS[place % len(_COLOURS)],
         "marker": _MARKERS[place % len(_MARKERS)],
         "linestyle": _DASHES[place % len(_DASHES)],
+        **changes,
     }
 
 
@@ -83,6 +84,18 @@ def short(name: object, width: int = 40, lines: int = 2) -> str:
     return "\n".join(
         line if len(line) <= width else line[: width - 1] + "…" for line in kept if line
     )
+
+
+def short_apart(names: Sequence[str], width: int) -> list[str]:
+    """Names cut to one line each. Where their starts are alike, they keep their ends too."""
+    starts = [short(name, width, 1) for name in names]
+    if len(set(starts)) == len(set(names)):
+        return starts
+    kept = width // 2
+    return [
+        short(name if len(name) <= width else f"{name[: kept - 1]}…{name[-kept:]}", width, 1)
+        for name in names
+    ]
 
 
 def label_log_axis(axes: Axes, which: Literal["x", "y"]) -> None:

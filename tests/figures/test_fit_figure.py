@@ -7,7 +7,10 @@ import pytest
 from kcde_cli import LSCV, MH, fit_conditional
 from kcde_cli.report.canvas import render, styled
 from kcde_cli.report.fit import views
+from kcde_cli.report.fit.figure_kinds import FigureOptions
 from kcde_cli.report.fit.fit_figure import fit_figure
+from kcde_cli.report.fit.fit_summary import Quantities
+from kcde_cli.report.fit.places import Place
 from kcde_cli.report.fit.ruler import Ruler
 
 NAMES = (r"$\bad{$ & 50%", "$y_1$")
@@ -21,7 +24,8 @@ def sample(n=150):
 
 def panels(fit, at=(), exceed=()):
     with styled():
-        figure = fit_figure(fit, 0.95, at, exceed)
+        places, asked = [Place({0: x}) for x in at], Quantities(exceed=exceed)
+        figure = fit_figure(fit, [], FigureOptions(at=places, asked=asked))
         assert render(figure, "svg")[1] == []
     return {axes.get_label(): axes for axes in figure.axes}
 
@@ -36,7 +40,7 @@ def test_both_branches_are_shaded_and_not_the_space_between():
     drawn = panels(fit_conditional(x, y, bandwidth=(0.5, 0.6)), at=[7, 2.5])
     assert [is_shaded(drawn["regions"], 5, y) for y in (-1, 5, 11)] == [True, False, True]
     assert (drawn["regions"].get_xlabel(), drawn["regions"].get_ylabel()) == NAMES
-    assert [label.get_text() for label in drawn["ridges"].get_yticklabels()] == ["2.5", "7"]
+    assert [label.get_text() for label in drawn["stack"].get_yticklabels()] == ["2.5", "7"]
 
 
 @pytest.mark.filterwarnings("ignore::kcde_cli.errors.EstimateWarning")
@@ -47,7 +51,7 @@ def test_a_gap_is_blank_and_an_outlier_stays_off_the_axes(kernel):
     y[0] = 1e4
     drawn = panels(fit_conditional(x, y, kernel, bandwidth=(0.8, 1)))
     assert not any(is_shaded(drawn["regions"], 10, y) for y in range(-10, 20))
-    assert max(drawn["regions"].get_ylim()[1], drawn["ridges"].get_xlim()[1]) < 40
+    assert max(drawn["regions"].get_ylim()[1], drawn["stack"].get_xlim()[1]) < 40
     assert "1 off the axes" in drawn["regions"].get_title("left")
 
 
@@ -58,7 +62,7 @@ def test_a_large_sample_is_thinned():
 
 
 @pytest.mark.parametrize("common", [False, True])
-@pytest.mark.parametrize(("selector", "panel"), [(LSCV, "surface"), (MH, "posterior")])
+@pytest.mark.parametrize(("selector", "panel"), [(LSCV, "criterion"), (MH, "posterior")])
 def test_the_evidence_is_drawn_with_the_chosen_bandwidths(selector, panel, common):
     options = {"iterations": 1000} if selector is MH else {}
     fit = fit_conditional(*sample(), selector=selector(common=common, **options))
@@ -72,7 +76,7 @@ def test_default_x_values_reach_a_long_tail_and_avoid_gaps():
     fit = fit_conditional(skewed, skewed[::-1], bandwidth=(0.2, 1))
     x = fit.data.variables[0]
     assert (skewed > Ruler.of(x, skewed).spread(skewed, 12)[-1]).mean() < 0.01
-    assert (skewed > views.quartiles_and_tails(fit)[-1]).mean() < 0.015
+    assert (skewed > views.quartiles_and_tails(fit, 0)[-1]).mean() < 0.015
     clusters = np.concatenate([skewed, skewed + 100])
     chosen = Ruler.of(x, clusters).spread(clusters, 12)
     assert np.abs(chosen[:, None] - clusters).min(axis=1).max() <= 0.1
@@ -88,10 +92,10 @@ def test_an_atom_has_a_band_a_bar_and_a_curve_of_its_probability():
     fit = fit_conditional(x, y)
     drawn = panels(fit, at=[8], exceed=[25])
     assert [is_shaded(drawn["regions"], 8, y) for y in (0, 5)] == [True, False]
-    [bar] = drawn["ridges"].collections[-1].get_segments()
+    [bar] = drawn["stack"].collections[-1].get_segments()
     assert bar.ravel() == pytest.approx([0, 0, 0, 0.9 * fit.pmf(0, 8)])
-    assert ticks(drawn["chances"].get_legend().get_texts()) == ["y = 0", "y > 25"]
-    xs, chances = drawn["chances"].lines[1].get_data()
+    assert ticks(drawn["probabilities"].get_legend().get_texts()) == ["y = 0", "y > 25"]
+    xs, chances = drawn["probabilities"].lines[0].get_data()
     assert chances == pytest.approx(xs / 10, abs=0.15)
 
 
@@ -118,15 +122,15 @@ def test_counts_at_a_few_x_are_shaded_as_whole_cells_at_those_x():
 def test_labels_and_dates_are_drawn_as_written():
     days = np.datetime64("2019-01-01") + 7 * np.arange(150)
     drawn = panels(fit_conditional(days, np.where(sample()[1] > 5, *NAMES)))
-    assert set(drawn) == {"chances", "ridges"}
-    assert ticks(drawn["ridges"].get_xticklabels()) == list(NAMES)
-    assert set(ticks(drawn["ridges"].get_yticklabels())) < set(days.astype(str))
-    assert "2020" in ticks(drawn["chances"].get_xticklabels())
+    assert set(drawn) == {"probabilities", "stack"}
+    assert ticks(drawn["stack"].get_xticklabels()) == list(NAMES)
+    assert set(ticks(drawn["stack"].get_yticklabels())) < set(days.astype(str))
+    assert "2020" in ticks(drawn["probabilities"].get_xticklabels())
 
 
 @pytest.mark.filterwarnings("ignore::kcde_cli.errors.EstimateWarning")
 def test_a_law_beyond_the_data_is_marked_and_stays_on_the_axis():
     x, y = sample()
-    ridges = panels(fit_conditional(x, 10 * x + y / 10), at=[5, 12])["ridges"]
+    ridges = panels(fit_conditional(x, 10 * x + y / 10), at=[5, 12])["stack"]
     assert ticks(ridges.get_yticklabels()) == ["5", "12*"]
     assert ridges.get_xlim()[1] > 120

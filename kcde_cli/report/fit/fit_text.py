@@ -1,8 +1,7 @@
 """The summary of a conditional fit as text and tables, for a terminal."""
 
 import math
-import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,35 +11,41 @@ from tabulate import tabulate
 from kcde_cli.arrays import Floats, Ints
 from kcde_cli.conditional.fit import ConditionalFit
 from kcde_cli.report.fit import views
+from kcde_cli.report.fit.fit_heading import WIDTH, heading, paragraph
 from kcde_cli.report.fit.fit_summary import QUANTILES
+from kcde_cli.report.fit.places import NEXT, Place, next_values, rows_at
 from kcde_cli.report.fit.plain import on_screen
 
-_WIDTH, _SET_WIDTH = 80, 20  # characters
+_SET_WIDTH = 20  # characters
 _MOST_VALUES = 12  # whose probabilities are printed
 _SMALL = 0.001  # a lesser probability is printed with an exponent
 _Row = dict[str, Any]
 
 
-def as_text(fit: ConditionalFit, summary: dict[str, Any]) -> str:
-    """What was fitted and how, and then the tables."""
-    x, y, rows = on_screen(summary["x"]), on_screen(summary["y"]), summary["at"]
-    places = [
-        (row["x"] if isinstance(row["x"], str) else f"{row['x']:.15g}") + "*" * bool(row["caveat"])
-        for row in rows
+def as_text(fit: ConditionalFit, summary: dict[str, Any], places: Sequence[Place]) -> str:
+    """What was fitted and how, and then the tables. `places` are those of the summary."""
+    x = on_screen(fit.columns[0]) if len(fit.columns) == 1 else "at"
+    y, rows = on_screen(summary["y"]), summary["at"]
+    names = [
+        on_screen(place.label(fit)) + "*" * bool(row["caveat"])
+        for place, row in zip(places, rows, strict=True)
     ]
-    number = _writer(fit, rows)
+    number = _writer(fit, rows_at(fit, places))
     centres, shapes = [], []
-    for k, (place, row) in enumerate(zip(places, rows, strict=True)):
+    for k, (name, row) in enumerate(zip(names, rows, strict=True)):
         write = partial(number, k)
-        centres.append([place, *map(write, [row["mean"], *row["quantiles"].values()])])
+        for title, line in _lines(name, row):
+            centres.append([title, *map(write, [line["mean"], *line["quantiles"].values()])])
         regions = [_region(region, write, fit.y_type) for region in row["hdr"].values()]
-        shapes.append([place, _listed(list(map(write, row["modes"])), 3), *regions])
+        shapes.append([name, _listed(list(map(write, row["modes"])), 3), *regions])
     quantiles = [f"{100 * float(share):g}%" for share in rows[0]["quantiles"]]
     kind = "highest density" if fit.y_type == "continuous" else "most probable"
     masses = [f"{100 * float(mass):g}% {kind}" for mass in rows[0]["hdr"]]
+    lines = [line for pair in zip(names, rows, strict=True) for line in _lines(*pair)]
     parts = [
-        *_heading(fit, summary, x, y),
-        _probabilities(rows, places, x, y, fit.y_type),
+        *heading(fit, summary),
+        paragraph(" ".join(_legend(fit, places, rows[0]))),
+        _probabilities(lines, rows, x, y, fit.y_type),
         _table([[x, "mean", *quantiles], *centres]) if quantiles else "",
         tabulate(shapes, [x, "modes", *masses], disable_numparse=True, colalign=["right"]),
         "* outside the data, or far from every row" * any(row["caveat"] for row in rows),
@@ -48,70 +53,67 @@ def as_text(fit: ConditionalFit, summary: dict[str, Any]) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _heading(fit: ConditionalFit, summary: dict[str, Any], x: str, y: str) -> list[str]:
-    (a, b), unit = fit.bandwidth, " days" * (fit.data.variables[0].kind == "date")
-    smooths_y = fit.law.local or fit.y_type != "category"
-    what = "Density" if fit.y_type == "continuous" else "Mass function"
-    lines = [
-        f"{what} of {y} given {x}: {fit.n:,} rows, {fit.kernel.name} kernel",
-        f"Bandwidths: a = {a:.4g}{unit} for {x}" + f", b = {b:.4g} for {y}" * smooths_y,
-        _support(fit, y),
-    ]
-    for name, law in summary.get("posterior", {}).items():
-        low, high = law["interval"]
-        lines.append(
-            f"Posterior of {name}: mean {law['mean']:.4g}, sd {law['sd']:.2g}, "
-            f"95% credible interval [{low:.4g}, {high:.4g}]"
+def _lines(name: str, row: _Row) -> list[tuple[str, _Row]]:
+    """A place's line of a table and, if it has bands, one for each of their ends."""
+
+    def end(band: Any, side: int) -> Any:
+        if isinstance(band, dict):
+            return {key: end(inner, side) for key, inner in band.items() if key != "level"}
+        return band and band[side]
+
+    ends = enumerate(["low", "high"] if "bands" in row else [])
+    return [(name, row), *((title, end(row["bands"], side)) for side, title in ends)]
+
+
+def _legend(fit: ConditionalFit, places: Sequence[Place], row: _Row) -> list[str]:
+    """Sentences on how to read the tables' rows."""
+    sentences, variables = [], fit.data.variables
+    is_given = [len(place.given) == len(fit.columns) for place in places]
+    if any(place.is_next for place in places):
+        known = [(variables[k], code) for k, code in next_values(fit).items()]
+        values = ", ".join(f"{x.name} = {views.brief(x, code)}" for x, code in known)
+        sentences.append(f'"{NEXT}" forecasts the next {variables[-1].name}, at {values}.')
+    if len(fit.columns) > 1 and not all(is_given):
+        sentences.append("A column that a row does not name is held at its typical value, above.")
+    if "bands" in row:
+        sentences.append(
+            f'"low" and "high" are the ends of a {100 * row["bands"]["level"]:g}% confidence '
+            "interval for the estimate before them."
         )
-    if chain := summary.get("chain"):
-        lines.append(
-            f"Chains: {chain['chains']} of {chain['steps']:,} steps, "
-            f"acceptance {chain['acceptance']:.2f}, R-hat {chain['rhat'] or math.inf:.3f}, "
-            f"effective size {chain['ess'] or 0:,.0f}; "
-            + ("converged" if chain["converged"] else "NOT converged")
-        )
-    method = on_screen(f"Chosen by {summary['method']}.")
-    return ["\n".join(lines), textwrap.fill(method, _WIDTH, break_on_hyphens=False)]
+    return sentences
 
 
-def _support(fit: ConditionalFit, name: str) -> str:
-    """The values that y can take, and who says so."""
-    y = fit.data.variables[-1]
-    if fit.y_type == "category":
-        return f"Values: {len(fit.atoms):,} categories"
-    low, high = (views.exact(y, end) if math.isfinite(end) else "" for end in fit.bounds)
-    ends = (
-        f"{low} <= {name} <= {high}"
-        if low and high
-        else f"{name} >= {low}"
-        if low
-        else f"{name} <= {high}"
-        if high
-        else "none"
-    )
-    source = " (as given)" if y.bounds else " (found from the data)" * bool(low or high)
-    if fit.law.density is None:  # a named selector lists the counts that it reaches
-        source = " (the reach of the kernel in y)"
-    return f"Bounds: {ends}{source}" + "; whole numbers" * (fit.y_type == "count")
+def _probabilities(
+    lines: list[tuple[str, _Row]], rows: list[_Row], x: str, y: str, y_type: str
+) -> str:
+    """The likeliest atoms, the thresholds and the densities, in the narrower of two layouts."""
 
+    def figures(kind: str, key: str) -> list[float]:
+        return [math.nan if line[kind][key] is None else line[kind][key] for _, line in lines]
 
-def _probabilities(rows: list[_Row], places: list[str], x: str, y: str, y_type: str) -> str:
-    """The likeliest atoms and each threshold, as columns or as rows, whichever is narrower."""
     values = list(rows[0]["pmf"])
     masses = np.array([list(row["pmf"].values()) for row in rows], dtype=float).T
     peaks = np.nan_to_num(masses).max(axis=1)
     likeliest = np.sort(np.argsort(-peaks, kind="stable")[:_MOST_VALUES])
     shown = [k for k in likeliest if y_type != "count" or peaks[k] >= _SMALL]
-    events = [(f"P({y} = {on_screen(values[k])})", masses[k]) for k in shown]
+    events = [
+        [f"P({y} = {on_screen(values[k])})", *map(_chance, figures("pmf", values[k]))]
+        for k in shown
+    ]
     if 0 < len(shown) < len(values):
-        events.append(("P(any other)", (1 - masses[shown].sum(axis=0)).round(12).clip(0)))
+        rest = np.full((len(rows), len(lines) // len(rows)), np.nan)  # it has no band
+        rest[:, 0] = (1 - masses[shown].sum(axis=0)).round(12).clip(0)
+        events.append(["P(any other)", *map(_chance, rest.ravel())])
     for limit in rows[0]["exceed"]:
-        events.append((f"P({y} > {limit})", np.array([r["exceed"][limit] for r in rows], float)))
+        events.append([f"P({y} > {limit})", *map(_chance, figures("exceed", limit))])
+    for value in rows[0].get("density", ()):
+        heights = ["-" if math.isnan(f) else f"{f:#.3g}" for f in figures("density", value)]
+        events.append([f"density at {value}", *heights])
     if not events:
         return ""
-    lines = [[x, *places], *([name, *map(_chance, chances)] for name, chances in events)]
-    wide, tall = _table([list(line) for line in zip(*lines, strict=True)]), _table(lines)
-    return wide if wide.index("\n") <= max(_WIDTH, tall.index("\n")) else tall
+    cells = [[x, *(title for title, _ in lines)], *events]
+    wide, tall = _table([list(line) for line in zip(*cells, strict=True)]), _table(cells)
+    return wide if wide.index("\n") <= max(WIDTH, tall.index("\n")) else tall
 
 
 def _chance(p: float) -> str:
@@ -125,7 +127,7 @@ def _table(lines: list[list[str]]) -> str:
     return tabulate(lines[1:], lines[0], disable_numparse=True, stralign="right")
 
 
-def _writer(fit: ConditionalFit, rows: list[_Row]) -> Callable[[int, Any], str]:
+def _writer(fit: ConditionalFit, rows: Floats) -> Callable[[int, Any], str]:
     """From a row's place and a value of y to its text.
 
     A value gets two digits of the distance between the quantiles around it, as a skewed law has
@@ -135,7 +137,7 @@ def _writer(fit: ConditionalFit, rows: list[_Row]) -> Callable[[int, Any], str]:
     if y.levels:
         return lambda _, label: "-" if label is None else on_screen(label)
     fixed = np.append(fit.law.atoms, [end for end in fit.bounds if math.isfinite(end)])
-    quantiles = fit.quantile(QUANTILES, np.array([row["x"] for row in rows])[:, None])
+    quantiles = fit.quantile(QUANTILES, views.new_rows(rows[:, None]))
     marks = [np.setdiff1d(row[~np.isnan(row)], fixed) for row in quantiles]
     # Of counts, only the mean has decimals, and it lies between the marks.
     decimals = [_decimals(row, fixed) + (fit.y_type == "count") for row in marks]

@@ -60,9 +60,9 @@ class Bins:
         axis.set_ticks(range(len(names)), names, fontsize=size, **(_SLANTED if turned else {}))
 
 
-def pmf_figure(fit: MassFit, cells: pd.DataFrame) -> Figure:
+def pmf_figure(fit: MassFit, cells: pd.DataFrame, confidence: float | None = None) -> Figure:
     """Each column's margin. Two columns also get maps of their cells, and more a scatter plot."""
-    margins = {name: fit.marginal(name) for name in fit.columns[:_MOST_MARGINS]}
+    margins = {name: fit.marginal(name, level=confidence) for name in fit.columns[:_MOST_MARGINS]}
     bins = [_bins(fit, name, margin) for name, margin in margins.items()]
     mapped = len(bins) == 2 and cells.attrs["complete"]
     count = len(bins) + (2 if mapped else len(bins) > 1)
@@ -85,8 +85,11 @@ def pmf_figure(fit: MassFit, cells: pd.DataFrame) -> Figure:
         Patch(facecolor=LIGHT, edgecolor=DARK, label="observed"),
         Line2D([], [], color=INK, marker="o", linestyle="", label="estimate"),
     ]
+    interval = f"{100 * (confidence or 0):g}% confidence interval"
+    if any(len(axes.collections) for axes in panels[2 * mapped :]):
+        keys.append(Line2D([], [], color=INK, marker="|", ms=9, ls="", label=interval))
     cut = f"The first {len(bins)} of {len(fit.columns)} columns" * (len(bins) < len(fit.columns))
-    figure.legend(handles=keys, loc="outside lower center", ncols=2, title=cut)
+    figure.legend(handles=keys, loc="outside lower center", ncols=3, title=cut)
     return figure
 
 
@@ -120,6 +123,9 @@ def _draw_margin(axes: Axes, margin: pd.DataFrame, bins: Bins, n: int) -> None:
     joined = 0.6 if bins.levels is None else 0
     size = 4 if len(centres) <= 25 else 2.5
     axes.plot(centres, estimate, "o-", color=INK, linewidth=joined, markersize=size)
+    if "low" in margin and bins.width == 1:  # the ends of intervals do not add up over a bin
+        drawn = (positions > bins.edges[0]) & (positions < bins.edges[-1])
+        axes.vlines(positions[drawn], margin["low"][drawn], margin["high"][drawn], INK, lw=0.8)
     axes.set_ylabel("probability")
     axes.set_ylim(bottom=0)
     if unseen := n - int(counts.sum()):

@@ -61,6 +61,8 @@ def as_text(summary: dict[str, Any], cells: pd.DataFrame) -> str:
     if abs(summary["mass"] - 1) > 5e-5:
         scaled = "was scaled to 1" if summary["normalised"] else "is left as it is"
         lines.append(f"The estimate's mass of {summary['mass']:.4f} {scaled}")
+    if level := summary.get("confidence"):
+        lines.append(f"Each cell has a {100 * level:g}% confidence interval, from low to high")
     return "\n\n".join(["\n".join(lines), _columns_table(summary), _cells_table(cells, names)])
 
 
@@ -90,8 +92,8 @@ def _cells_table(cells: pd.DataFrame, names: list[str]) -> str:
         title = f"The {len(cells)} most probable {kind} (--grid FILE writes them all):\n"
     style = ".4f" if cells["estimate"].max() >= 0.01 else ".3e"
     rows = [
-        [*map(on_screen, labels), f"{count:,}", f"{observed:{style}}", f"{estimate:{style}}"]
-        for labels, (count, observed, estimate) in zip(
+        [*map(on_screen, labels), f"{count:,}", *(f"{share:{style}}" for share in shares)]
+        for labels, (count, *shares) in zip(
             _labels(cells), cells.itertuples(index=False), strict=True
         )
     ]
@@ -100,7 +102,7 @@ def _cells_table(cells: pd.DataFrame, names: list[str]) -> str:
 
 
 def as_csv(cells: pd.DataFrame) -> str:
-    """A row for each cell: its values, count, observed share and estimate."""
+    """A row for each cell: its values, count, observed share, estimate and any interval."""
     labels = cells.index.to_frame(index=False)
     for name in labels.select_dtypes(exclude="number"):
         labels[name] = labels[name].map(in_csv)
