@@ -262,6 +262,31 @@ class ConditionalFit:
         source = self._rng if rng is None else generator(rng)
         return self._labelled(np.asarray(self._each(Law.quantile, source.random(shape), rows)))[()]
 
+    def plot(self, kind: str = "regions", ax: Any = None, **options: Any) -> Any:
+        """Draw one figure with matplotlib, and return its axes, or a list of them for many panels.
+
+        Args:
+            kind: regions, centiles, mean, probabilities, slices, stack, surface, effects,
+                criterion, traces or posterior.
+            ax: the axes to draw on, or one for each panel. By default a new figure is made.
+            along, by: with several x, the column along the axis, and a category with a panel for
+                each level. By default those that matter most.
+            at: the x of the slices; or a dict of values at which to hold other columns.
+            quantiles, exceed, level: the centiles, the thresholds, and the outer region's mass.
+            bands: True for 95% confidence bands, or their level.
+            xlabel, ylabel, xscale, yscale: the label of the x or the y column, and "linear" or
+                "log" for its scale, on whichever axis it lies.
+            title: in place of kcde's. "" leaves the figure bare.
+
+        Example:
+            >>> fit = kcde.fit_conditional([1, 2, 3, 4], [1, 3, 2, 5], bandwidth=(1, 1))
+            >>> fit.plot("centiles", quantiles=[0.1, 0.5, 0.9], ylabel="height").get_ylabel()
+            'height'
+        """
+        from kcde_cli.plotting import plot
+
+        return plot(self, kind, ax, **options)
+
     def caveat(self, x: Any) -> str | None:
         """Why the estimate at one x is undefined or should not be trusted, if so."""
         texts = self.caveats(x)
