@@ -115,7 +115,8 @@ def _fields(item: Any) -> dict[str, Any]:
         ]
     fields = {name: getattr(item, name) for name in names}
     if kind is Selection:
-        fields["draw_surface"] = item.surface and DrawnSurface(item.surface)
+        drawn = item.surface or item.profiles
+        fields["draw_surface"] = DrawnSurface(drawn) if drawn else None
     return fields
 
 

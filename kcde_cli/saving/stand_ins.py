@@ -11,7 +11,7 @@ from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.parts import Part
-from kcde_cli.selection import CriterionGrid, Fitted, Selector
+from kcde_cli.selection import Fitted, Selector, Surface
 
 OwnParts = Sequence[Part | type[Part]]  # a user's kernels and selectors, as objects or as classes
 
@@ -20,9 +20,9 @@ OwnParts = Sequence[Part | type[Part]]  # a user's kernels and selectors, as obj
 class DrawnSurface:
     """A `Selection.draw_surface` whose work was done when the fit was saved."""
 
-    grid: CriterionGrid
+    grid: Surface
 
-    def __call__(self) -> CriterionGrid:
+    def __call__(self) -> Surface:
         return self.grid
 
 

@@ -61,7 +61,7 @@ CASES = {
     "mh": _given("x", "y", selector=kcde.MH(iterations=200, burn_in=50), weights=T["z"]),
     "own-kernel": _given("x", "y", Power(power=2), "rule-normal"),
     "labels": _given(SEVERAL, "sky", bandwidth=WIDTHS),
-    "several-bounded": _given(SEVERAL, "share", bandwidth=WIDTHS, bounds=(0, 1)),
+    "several-bounded": _given(SEVERAL, "share", selector="mlcv", bounds=(0, 1)),
     "series": _given(None, "y", "biweight", bandwidth=(2, 2, 0.5), lags=[1, 2], time=T["day"]),
     "pmf-auto": _mass(["count", "site"]),
     "pmf-local": _mass(["count", "site"], selector="local-bayes", bounds={"count": (0, 12)}),
@@ -90,6 +90,8 @@ def _of_conditional(fit):
         found |= {"quantile": fit.quantile(0.8, x), "hdr": fit.hdr(0.9, x)[1]}
     if selection.surface:
         found["surface"] = selection.surface.values.ravel()[::50]
+    if selection.profiles:
+        found["profile"] = selection.profiles[0].values
     if selection.posterior:
         found["posterior"] = selection.posterior.interval
     if selection.chain:
