@@ -34,4 +34,4 @@ def code_digest() -> str:
     package = Path(__file__).parent
     paths = package.rglob("*.py")
     sources = (path for path in paths if _NO_BEARING.isdisjoint(path.relative_to(package).parts))
-    return digest(files_digest(sources), version("numpy"), version("scipy"))
+    return digest(files_digest(sources), *map(version, ("numpy", "scipy", "scikit-learn")))

@@ -78,7 +78,7 @@ def _run_like_local(digest: str, task: Callable[..., Any], *arguments: Any) -> A
     """Run a task as a local worker would, or refuse if the result could differ."""
     if code_digest() != digest:
         raise WorkerError(
-            "a dask worker has another version of kcde, NumPy or SciPy than this machine; "
+            "a dask worker has another version of kcde, NumPy, SciPy or scikit-learn; "
             "install the same on all, and restart the workers"
         )
     os.environ.update(ONE_THREAD)  # for libraries that are yet to be loaded

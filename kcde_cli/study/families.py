@@ -43,12 +43,12 @@ class Family:
         return self.measures(Trial(model, rows, data, method, fitted))
 
 
-def check_cell(model: Model, kernel: Kernel, method: Method) -> None:
-    """Raise InputError if these three parts cannot run together."""
+def check_cell(model: Model, kernel: Kernel, method: Method, n: int = 0) -> None:
+    """Raise InputError if these three parts cannot run together, on up to n rows."""
     kernel.verify()
     model.check_options()
     if isinstance(method, Oracle):
-        method.check(model)
+        method.check(model, n)
 
 
 @cache

@@ -33,6 +33,7 @@ from kcde_cli.study.store import WorkStore
 from kcde_cli.study.workers import Workers
 
 _WARNINGS_OF_A_CELL = 3  # the commonest; a message that holds a number may differ every time
+_LIBRARIES = ("NumPy", "SciPy", "pandas", "scikit-learn")  # whose versions the manifest records
 _SHOWN = 5  # warnings or failures on the screen; the files have them all
 
 
@@ -55,7 +56,7 @@ class Study:
             family=self.design.family,
             config=self.design.resolved(),
             x_columns=self.design.x_columns,
-            versions=versions | {name: version(name) for name in ("NumPy", "SciPy", "pandas")},
+            versions=versions | {name: version(name) for name in _LIBRARIES},
             machine={
                 "platform": f"{platform.system()} {platform.machine()}",
                 "cores": os.cpu_count() or 1,

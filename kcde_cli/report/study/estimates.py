@@ -42,7 +42,7 @@ class SummaryValue(NamedTuple):
     def inline(self) -> Text:
         """As in 0.937 ± 0.022 or, with the exponent shared, (4.02 ± 0.11)e-10."""
         size = max(abs(self.value), self.mcse)
-        if self.places > _MOST_PLACES and size < _SMALL and math.isfinite(self.mcse):
+        if self.places > _MOST_PLACES and size < _SMALL and 0 < self.mcse < math.inf:
             power = math.floor(math.log10(size))
             digits = SummaryValue(self.value / 10.0**power, self.mcse / 10.0**power).inline()
             return formula(f"({digits})e{power:03d}")

@@ -13,7 +13,7 @@ from kcde_cli.results.printed_tables import read_printed
 from kcde_cli.results.records import BANDWIDTH, PartRecord, Results, bandwidth_names, by_number
 from kcde_cli.results.summary import geometric_means
 
-_MOST_BANDWIDTHS = 3  # more would push the ISE off the page
+_MOST_BANDWIDTHS = 3  # side by side; more would run off the page
 _MOST_NOTES = 8  # on chains that did not converge; more would crowd the rows off the page
 _ERRORS = "After ± stands the Monte Carlo standard error."
 _PAIRED = "All selectors see the same samples, and these errors are paired."
@@ -73,9 +73,11 @@ def study_tables(results: Results) -> list[ReportTable]:
         bandwidths = sorted(filter(BANDWIDTH.fullmatch, quantities), key=by_number)
         tables = []
         for model, kernel in pairs:
-            columns = results.manifest.x_columns.get(model)
+            columns = results.manifest.x_columns.get(model, {})
             tables.append(_general(lookup, model, kernel, [] if columns else bandwidths))
-            tables += [_bandwidths(lookup, model, kernel, columns)] if columns else []
+            for first in range(0, len(config.selectors), _MOST_BANDWIDTHS) if columns else ():
+                labels = [one.label for one in config.selectors[first : first + _MOST_BANDWIDTHS]]
+                tables.append(_bandwidths(lookup, model, kernel, columns, labels))
     if config.baseline or config.oracle:
         tables += [_contrasts(lookup, *pair) for pair in pairs]
     if config.baseline and len(config.models) > 1:
@@ -114,7 +116,7 @@ def _general(lookup: SummaryLookup, model: str, kernel: str, bandwidths: list[st
 
 
 def _bandwidths(
-    lookup: SummaryLookup, model: str, kernel: str, columns: dict[str, str]
+    lookup: SummaryLookup, model: str, kernel: str, columns: dict[str, str], selectors: list[str]
 ) -> ReportTable:
     """A row for each column's bandwidth, as there may be too many to stand side by side."""
     config = lookup.config
@@ -123,9 +125,8 @@ def _bandwidths(
     rows: list[Row] = []
     for n, (name, column) in product(config.n, names.items()):
         row: Row = {N: str(n), "quantity": _symbol(name), "column": column}
-        for selector in config.selectors:
-            mean = lookup.get((model, kernel, selector.label, n), name)
-            row["selector", selector.label] = mean.inline()
+        for label in selectors:
+            row["selector", label] = lookup.get((model, kernel, label, n), name).inline()
         rows.append(row)
     return ReportTable(f"Mean bandwidths: {model}, {kernel} kernel", rows, [_ERRORS])
 

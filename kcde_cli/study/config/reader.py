@@ -45,7 +45,7 @@ def read_config(path: Path, m: int | None = None, seed: int | None = None) -> De
     family_name, family = config.family(parts)
     models, kernels, selectors = (config.entries(axis, family) for axis in _AXES)
     if config.is_within_limits(m):
-        config.check_cells(models, kernels, selectors)
+        config.check_cells(max(sizes, default=0), models, kernels, selectors)
     printed = config.choice("printed", "printed table", design.PRINTED_TABLES)
     baseline = config.choice("baseline", "selector label", labels)
     oracle = config.choice("oracle", "selector label", labels)
@@ -187,7 +187,7 @@ class _Config(ConfigFile):
                     entries[place] = Entry(label, part)
         return entries
 
-    def check_cells(self, *axes: dict[Place, Entry[Any]]) -> None:
+    def check_cells(self, n: int, *axes: dict[Place, Entry[Any]]) -> None:
         """Ask users' models to check themselves, and each selector if it suits each cell.
 
         Copies are asked, so that what they cache meanwhile need not be sent to the workers.
@@ -199,7 +199,8 @@ class _Config(ConfigFile):
                     check_model(model.part)
         for model, kernel, place in product(models.values(), kernels.values(), selectors):
             with self._reporting(place, f"with {model.label} and {kernel.label}: "):
-                check_cell(*(one.part.model_copy() for one in (model, kernel, selectors[place])))
+                method = selectors[place].part.model_copy()
+                check_cell(model.part.model_copy(), kernel.part.model_copy(), method, n)
 
     @contextmanager
     def _reporting(self, place: Place, start: str = "") -> Iterator[None]:

@@ -22,7 +22,7 @@ class AmiseOracle(Oracle):
     common: Common = False
     k: float = Field(default=3.0, gt=0, le=8, description="an unbounded x is cut at ± k sd")
 
-    def check(self, model: ConditionalModel) -> None:
+    def check(self, model: ConditionalModel, n: int) -> None:
         if not model.one_number:
             raise InputError(f"amise is for one numeric x, unlike {model.name!r}; use grid-aise")
         if len(model.atoms):

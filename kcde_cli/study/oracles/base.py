@@ -15,7 +15,7 @@ Measures = dict[str, float]  # one replication's bandwidths, losses and diagnost
 Grid = tuple[float, ...]  # where a pooled oracle evaluates every sample; only it reads the numbers
 
 
-def named_bandwidths(bandwidth: Sequence[float]) -> Measures:
+def named_bandwidths(bandwidth: Sequence[float] | Floats) -> Measures:
     """A conditional estimate's bandwidths, under the names of their columns in the results."""
     return dict(zip(bandwidth_names(len(bandwidth) - 1), map(float, bandwidth), strict=True))
 
@@ -55,8 +55,8 @@ class Oracle(Part):
     def replicate(self, model: Any, kernel: Any, rows: Rows, rng: np.random.Generator) -> Measures:
         """Choose bandwidths for one sample, and give them with their loss."""
 
-    def check(self, model: Any) -> None:
-        """Raise InputError if the model lacks something that this oracle needs."""
+    def check(self, model: Any, n: int) -> None:
+        """Raise InputError if this oracle cannot take the model, or n rows of it."""
 
     def pooling(self, model: Any, kernel: Any, n: int) -> Pooling | None:
         """How to pool, if the oracle chooses one bandwidth for all the replications of a cell."""

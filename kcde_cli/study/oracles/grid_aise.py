@@ -15,6 +15,7 @@ from kcde_cli.models.conditional import ConditionalModel
 from kcde_cli.numerics.chebyshev import Window
 from kcde_cli.numerics.search import Dip, Loss, Problem, refine, scan
 from kcde_cli.study.aise import Aise
+from kcde_cli.study.oracles import several
 from kcde_cli.study.oracles.base import Grid, Measures, Oracle, Pooled, Pooling
 
 _HALF = 0.45  # of a window, in log bandwidth
@@ -35,13 +36,17 @@ class GridAise(Oracle):
         default=True, description="one optimum of the mean over all samples, or each sample's own"
     )
 
-    def check(self, model: ConditionalModel) -> None:
+    def check(self, model: ConditionalModel, n: int) -> None:
         if type(model).pdf is ConditionalModel.pdf:
             raise InputError(f"grid-aise needs a density, and {model.name!r} has only atoms")
-        if not model.one_number:
-            raise InputError(f"grid-aise is for one numeric x, unlike {model.name!r}")
+        if not model.one_number and self.common:
+            raise InputError(f"a = b needs one numeric x, unlike that of {model.name!r}")
+        if not model.one_number and n > several.MAX_ROWS:
+            raise InputError(f"with several x, grid-aise takes n up to {several.MAX_ROWS:,}")
 
     def pooling(self, model: ConditionalModel, kernel: ConditionalKernel, n: int) -> Pooling | None:
+        if self.pooled and not model.one_number:
+            return several.PooledProductAise(model, kernel, n)
         return _PooledAise(model, kernel, n, self.common) if self.pooled else None
 
     def replicate(
@@ -51,6 +56,8 @@ class GridAise(Oracle):
         rows: Rows,
         rng: np.random.Generator,
     ) -> Measures:
+        if not model.one_number:
+            return several.own_optimum(model, kernel, rows)
         loss, bounds = _loss(model, kernel, [rows]), _ranges(rows, kernel, self.common).bounds
         nodes = _ZOOM_NODES if kernel.has_edge else None
         problem = Problem(loss, loss, bounds, zoom_nodes=nodes, tolerance=_KINKED_TOLERANCE)
