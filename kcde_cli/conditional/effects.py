@@ -5,27 +5,41 @@ import numpy as np
 from kcde_cli.arrays import Floats, Mask, generator
 from kcde_cli.conditional.law import Law
 from kcde_cli.data.sample import Sample
-from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.kernels.continuous import ConditionalKernel, Gaussian
 from kcde_cli.kernels.levels import x_kernel
 
 _ROWS = 200  # at which the law is moved
 _LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 _NO_EFFECT = 0.02
-# A kernel is flat if, alone, it leaves this share of the rows' effective number. The Gaussian does
-# so at about 1.2 standard deviations of a normal column.
-_FLAT = 0.8
+# A kernel is flat if a row with another value typically keeps this share of its weight. The
+# Gaussian does so from 1.2 standard deviations of its column.
+_FLAT = 0.5
 
 
 def _pairs(data: Sample) -> tuple[Floats, Floats]:
-    """The x of some rows, and of as many others. They are drawn by weight, in the order of y."""
-    by_y = np.argsort(data.y, kind="stable")
-    chances = data.weights[by_y] / data.weights.sum()
-    first, second = data.given[by_y[generator(None).choice(len(by_y), (2, _ROWS), p=chances)]]
-    return first, second
+    """The x of some rows and, in each column, a different value from another row. All by weight."""
+    rng, by_y = generator(None), np.argsort(data.y, kind="stable")
+    x = data.given[by_y[rng.choice(len(by_y), _ROWS, p=data.weights[by_y] / data.weights.sum())]]
+    others, draws = x.copy(), rng.random(_ROWS)
+    for k, column in enumerate(data.given.T):
+        values, totals = _totals(column, data.weights)
+        own = np.searchsorted(values, x[:, k]).clip(0, len(values) - 1)
+        above = np.cumsum(totals)
+        passed = draws * (above[-1] - totals[own])
+        passed += totals[own] * (passed >= above[own] - totals[own])  # over the row's own value
+        others[:, k] = values[np.searchsorted(above, passed, "right").clip(0, len(values) - 1)]
+    return x, others
+
+
+def _totals(column: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """A column's distinct values, and the weight at each."""
+    known = ~np.isnan(column)
+    values, place = np.unique(column[known], return_inverse=True)
+    return values, np.bincount(place, weights[known]).astype(float)
 
 
 def effects(data: Sample, law: Law) -> Floats:
-    """For each column, the mean change in the law when a row takes another row's value there.
+    """For each column, the mean change in the law when a row takes a different value there.
 
     The change is the largest in the CDF at five quantiles, or in the probability of a category.
     """
@@ -54,9 +68,10 @@ def smoothed_away(
     if law.local:
         x, others = _pairs(data)
         for k, variable in enumerate(data.variables[:-1]):
-            logs = x_kernel(variable, kernel).log_density(x[:, k, None], others[:, k], bandwidth[k])
-            weights = np.exp(logs - logs.max())
-            away[k] |= weights.mean() ** 2 >= _FLAT * np.mean(weights**2)
+            one = x_kernel(variable, Gaussian())
+            h = bandwidth[k] * (1 if variable.levels else kernel.sd)
+            falls = one.log_density(x[:, k], others[:, k], h) - one.log_density(x[:, k], x[:, k], h)
+            away[k] |= falls.mean() >= np.log(_FLAT)
     return np.asarray(away)
 
 
@@ -64,9 +79,7 @@ def typical(data: Sample) -> Floats:
     """Each x column's weighted median, which is a value that was seen; or its commonest level."""
     found = []
     for variable, column in zip(data.variables[:-1], data.given.T, strict=True):
-        known = ~np.isnan(column)
-        values, place = np.unique(column[known], return_inverse=True)
-        totals = np.bincount(place, data.weights[known])
+        values, totals = _totals(column, data.weights)
         middle = np.searchsorted(np.cumsum(totals), totals.sum() / 2)
         found.append(values[totals.argmax() if variable.kind == "category" else middle])
     return np.array(found)

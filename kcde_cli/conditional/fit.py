@@ -112,7 +112,7 @@ class ConditionalFit:
         """How much each x column matters, from 0 to 1.
 
         It is the mean, over rows, of the largest change in a probability of y when that column
-        takes its value from another row.
+        takes a different value, from another row.
         """
         return dict(zip(self.columns, effects.effects(self.data, self.law).tolist(), strict=True))
 

@@ -123,7 +123,12 @@ def memory_of(time: Ints, y: Floats) -> int:
     def roughness(k: int) -> float:
         return float(np.mean((series[2 * k :] - 2 * series[k:-k] + series[: -2 * k]) ** 2))
 
-    lag, least_rise = 1, max(_RISE, _ERRORS / np.sqrt(len(series)))
-    while lag < _LONGEST * len(series) and roughness(2 * lag) > (1 + least_rise) * roughness(lag):
+    def rises(k: int) -> bool:
+        """Two doublings are looked at, as chance can hide the rise in one."""
+        least = 1 + max(_RISE, _ERRORS / np.sqrt(len(series)))
+        return roughness(k) < max(roughness(2 * k) / least, roughness(4 * k) / least**2)
+
+    lag = 1
+    while lag < _LONGEST * len(series) and rises(lag):
         lag *= 2
     return 0 if lag == 1 else min(lag, round(_LONGEST * len(series)))

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from kcde_cli.arrays import Floats
+from kcde_cli.arrays import Floats, Mask
 from kcde_cli.data.variable import Variable
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.base import TunableKernel
@@ -119,3 +119,21 @@ def kernel_for(y: Floats, variable: Variable, kernel: ConditionalKernel) -> Tuna
     return OnValues(
         base=Binomial(), values=tuple(reached[(low <= reached) & (reached <= high)] * 1.0)
     )
+
+
+def within_reach_of_others(y: Floats, kernel: TunableKernel) -> Mask:
+    """The rows that a likelihood can count.
+
+    The binomial kernel reaches only a few counts below its own, at any bandwidth. A count that no
+    other row reaches would make the likelihood zero everywhere.
+    """
+    if not isinstance(kernel, OnValues):
+        return np.ones(len(y), dtype=bool)
+    values, place, rows = np.unique(y, return_inverse=True, return_counts=True)
+    reached = kernel.log_density(values[:, None], values, 0.5) > -np.inf
+    countable = (reached @ rows > 1)[place]
+    if not countable.any():
+        raise InputError(
+            "the counts lie too far apart for the binomial kernel; use the selector auto"
+        )
+    return np.asarray(countable)

@@ -16,7 +16,8 @@ from kcde_cli.conditional.criteria import Name
 from kcde_cli.conditional.several.product import LeftOut, PairWeights, ProductKernel, Targets
 from kcde_cli.data.leave_out import LeaveOut
 from kcde_cli.kernels.base import TunableKernel
-from kcde_cli.kernels.continuous import ConditionalKernel, Gaussian
+from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.kernels.response import within_reach_of_others
 from kcde_cli.numerics.gauss_transform import slabs
 from kcde_cli.numerics.settings import unbuffered
 
@@ -60,11 +61,14 @@ class ProductCriterion:
         self._points = points = points.subset(by_y(points.values, kernels))
         self._x = ProductKernel(kernels[:-1], points.given, points.count, dtype)
         # An outlier's kernel in y would underflow, unless it is taken in logs with those in x.
-        self._joint = name == "likelihood" and isinstance(self._kernel, Gaussian)
+        self._joint = name == "likelihood" and not self._kernel.has_edge
         columns = slice(0 if self._joint else -1, None)
         own = points.count if self._joint else None
         self._y = ProductKernel(kernels[columns], points.values[:, columns], own, dtype)
-        targets = evenly(len(points), most_targets or len(points))
+        targets = np.arange(len(points))
+        if name == "likelihood":
+            targets = targets[within_reach_of_others(points.y, self._kernel)]
+        targets = targets[evenly(len(targets), most_targets or len(targets))]
         size, total = max(_FEWEST_TARGETS, _BLOCK_PAIRS // len(points)), points.count[targets].sum()
         self._blocks = [
             _Block(

@@ -3,13 +3,13 @@
 For the Gaussian kernel and for categories, a weight's logarithm is −Σₖ θₖ Dₖ. The precision θₖ
 depends on the bandwidth alone, and the distance Dₖ is a sum of a few products, each of a number
 for the target and one for the row. So one matrix product gives all the log weights, and another
-gives their slopes in all the bandwidths. Other kernels are multiplied in, a column at a time.
+gives their slopes in all the bandwidths. Other kernels are brought in a column at a time.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from functools import cache
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from kcde_cli.kernels.base import TunableKernel
 from kcde_cli.kernels.continuous import ConditionalKernel, Gaussian
 from kcde_cli.kernels.levels import LevelKernel
 
-_FAINT = -12.0  # a target whose greatest log weight is lower has its weights scaled up
+_FAINT = 12.0  # a target whose greatest log weight is farther from 0 has its weights rescaled
 _MOST_LEVELS = 24  # of a column in the matrix product; with more, comparing them is quicker
 
 
@@ -101,9 +101,13 @@ class ProductKernel:
         self._columns = np.ascontiguousarray(((rows - self._centre) / self._unit).T)
         many = [k for k, one in self._levelled.items() if one.levels > _MOST_LEVELS]
         self._many = np.isin(np.arange(len(kernels)), many)
-        self._multiplied = [
-            k for k in range(len(kernels)) if not self._gaussian[k] and k not in self._levelled
-        ]
+        self._compact = np.flatnonzero(widths & ~self._gaussian).tolist()
+        # A kernel for y alone is taken once for each distinct value, as counts have few.
+        self._tabled = {
+            k: np.unique(self._columns[k], return_inverse=True)
+            for k in np.flatnonzero(~widths).tolist()
+            if k not in self._levelled
+        }
         own = np.zeros(len(rows)) if weights is None else np.log(weights / weights.max())
         terms = [self._terms(k, column, False) for k, column in enumerate(self._columns)]
         self._sources = np.vstack([*terms, own], dtype=dtype)
@@ -133,17 +137,18 @@ class ProductKernel:
         values = (at.terms * theta).astype(self.dtype) @ self._sources
         for k, distance in distances.items():
             values -= distance * self.dtype(precision[k])
+        tables = {k: self._log_table(k, at) for k in self._tabled}
+        for k, table in tables.items():
+            values += table(h[k], False)
         span, shares = left_out or (slice(0, 0), values[:, :0])
         np.copyto(values[:, span], -np.inf, where=shares == 0)
-        top = values.max(axis=1)
-        faint = np.flatnonzero((top < _FAINT) & (top > -np.inf))
-        values[faint] -= top[faint, None]
-        log_scale = np.zeros(len(top))
-        log_scale[faint] = top[faint]
-        np.exp(values.clip(self._digits.least_exponent, 1, out=values), out=values)
+        reached = values > -np.inf if tables else None
+        log_scale = self._exponentiate(values)
         values[:, span] *= shares
-        factors = {k: self._factor(k, at) for k in self._multiplied}
-        heights = {k: factor(h[k]) for k, factor in factors.items()}
+        if reached is not None:
+            values *= reached
+        squares = {k: self._squares(k, at) for k in self._compact}
+        heights = {k: self._height(k, d2, h[k]) for k, d2 in squares.items()}
         for height in heights.values():
             values *= height
 
@@ -154,14 +159,26 @@ class ProductKernel:
             found: Floats = 2 * precision * pulled
             for k, kernel in self._levelled.items():
                 found[k] = pulled[k] * kernel.ratio_slope(h[k])
+            for k, table in tables.items():
+                found[k] = rows @ np.vecdot(pull, table(h[k], True))
             for k, height in heights.items():
-                step = _DIGITS[height.dtype.type].slope_step
-                change = factors[k](h[k] * np.exp(-step)) - height
+                step = self._digits.slope_step
+                change = self._height(k, squares[k], h[k] * np.exp(-step))
+                change -= height
                 change /= height + 1e-30
                 found[k] = -(rows @ np.vecdot(pull, change)) / step
             return found
 
         return PairWeights(values, log_scale, slopes)
+
+    def _exponentiate(self, logs: Floats) -> Floats:
+        """In place. Gives what was first taken off each row, so that it does not underflow."""
+        top = logs.max(axis=1)
+        log_scale = np.where((np.abs(top) > _FAINT) & (top > -np.inf), top, 0)
+        faint = np.flatnonzero(log_scale)
+        logs[faint] -= log_scale[faint, None]
+        np.exp(logs.clip(self._digits.least_exponent, _FAINT, out=logs), out=logs)
+        return log_scale.astype(float)
 
     def _terms(self, k: int, values: Floats, of_targets: bool) -> Floats:
         """terms × values: one side of column k's distance."""
@@ -185,20 +202,32 @@ class ProductKernel:
         distances[~at.known[:, k]] = 0
         return distances
 
-    def _factor(self, k: int, at: Targets) -> Callable[[float], Floats]:
-        """From a bandwidth to column k's kernel, as targets × rows."""
-        kernel, targets, column = self.kernels[k], at.scaled[:, k], self._columns[k]
-        if isinstance(kernel, ConditionalKernel):
-            d2 = np.subtract(targets.astype(self.dtype)[:, None], column.astype(self.dtype))
-            d2 *= d2
-            d2[~at.known[:, k]] = 0
-            return partial(kernel.relative_at_square, d2)
-        # A kernel for y alone. Counts and categories have few values, so each is taken once.
-        distinct, place = np.unique(targets, return_inverse=True)
-        values, back = np.unique(column, return_inverse=True)
+    def _squares(self, k: int, at: Targets) -> Floats:
+        targets, column = at.scaled[:, k, None], self._columns[k]
+        d2: Floats = targets.astype(self.dtype) - column.astype(self.dtype)
+        d2 *= d2
+        d2[~at.known[:, k]] = 0
+        return d2
 
-        def factor(h: float) -> Floats:
-            table = h * np.exp(kernel.log_density(distinct[:, None], values, h))
-            return np.asarray(table[place].take(back, axis=1))
+    def _height(self, k: int, d2: Floats, h: float) -> Floats:
+        return cast(ConditionalKernel, self.kernels[k]).relative_at_square(d2, h)
 
-        return factor
+    def _log_table(self, k: int, at: Targets) -> Callable[[float, bool], Floats]:
+        """From a bandwidth to targets × rows: the log of h × the kernel, or its slope in log h."""
+        values, back = self._tabled[k]
+        distinct, place = np.unique(at.scaled[:, k], return_inverse=True)
+
+        @cache
+        def logs(h: float) -> Floats:
+            return np.asarray(self.kernels[k].log_density(distinct[:, None], values, h) + np.log(h))
+
+        def table(h: float, slope: bool) -> Floats:
+            small, step = logs(h), _DIGITS[np.float64].slope_step
+            if slope:
+                with np.errstate(invalid="ignore"):
+                    small = np.nan_to_num(
+                        (small - logs(h * np.exp(-step))) / step, posinf=0, neginf=0
+                    )
+            return np.asarray(small.astype(self.dtype).take(back, axis=1)[place])
+
+        return table

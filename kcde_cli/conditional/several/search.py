@@ -30,10 +30,8 @@ _STARTS = [(1, 0.3), (0.5, 0.05), (3, 0.8)]  # the arguments of `Axes.start`
 _MOST_TURNS, _MOST_ROUNDS = 6, 4  # columns that are tried the other way in a round, and rounds
 _HOPEFUL = 3.0  # over √n: a turn that costs more than this at first is not followed
 _NOISE = 1e-6  # of the criterion in single precision
-# Gains that end a descent: to tell valleys apart, to finish, and to finish with a kernel's edge.
-_ROUGHLY, _FINELY, _KINKED = 1e-6, 1e-9, 1e-5
-_WIDENINGS = [(1, 1), (1, 0.3), (0.3, 1)]  # of the kernels in x and y, until every row has a match
-_WIDEN, _MOST_WIDENINGS = 1.25, 200
+_ROUGHLY, _FINELY = 1e-6, 1e-9  # gains that end a descent, in single and in double precision
+_WIDEN, _PACES = 1.25, [(1, 1), (1, 0.3), (0.3, 1)]  # of a compact kernel; its powers in y and x
 _SHOWN = np.geomspace(1 / 3, 3, 13)
 
 Found = tuple[Floats, float]  # bandwidths, and the loss there
@@ -88,12 +86,19 @@ class ProductTuning:
         pilot = self.thinned(PILOT_ROWS)
         if pilot is not self:
             start = self.reaching(self.shrunk(pilot.optimum(roughly=True), PILOT_ROWS))
-            return self._descend(start, _KINKED if self.kernel.has_edge else _ROUGHLY)[0]
-        if self.kernel.has_edge:
-            return self._kinked(roughly)
-        best = self._best_valley()
-        # Double precision is needed only for the last digits.
-        return best if roughly else replace(self, dtype=np.float64)._descend(best, _FINELY)[0]
+            return self._descend(start, _ROUGHLY)[0]
+        starts = [self.axes.start(self.points.effective_size, *arguments) for arguments in _STARTS]
+        if not self.kernel.has_edge:
+            best = self._best_valley(starts)
+            # Double precision is needed only for the last digits.
+            return best if roughly else replace(self, dtype=np.float64)._descend(best, _FINELY)[0]
+        # Kinks make many small valleys. The Gaussian kernel has none, and shows where to look.
+        smooth = replace(self, kernel=Gaussian()).optimum(roughly=True)
+        smooth /= np.where(self.axes.widths, self.kernel.sd, 1)
+        is_y = np.arange(len(smooth)) == len(smooth) - 1
+        reaching = [self.reaching(smooth, np.where(is_y, *pace)) for pace in _PACES]
+        best = self._best_valley([*np.unique(reaching, axis=0), self.reaching(starts[0])])
+        return best if roughly else self.axes.walk(self.value, best, _ROUGHLY * self._unit)[0]
 
     def thinned(self, rows: int) -> "ProductTuning":
         """The same for at most so many rows, spread evenly over y."""
@@ -107,14 +112,15 @@ class ProductTuning:
         narrow = self.axes.widths & (h < self.axes.spread)
         return np.asarray(h * np.exp(narrow * log_shrinkage(rows, len(self.data.y), narrow.sum())))
 
-    def reaching(self, h: Floats, in_x: float = 1, in_y: float = 1) -> Floats:
-        """These bandwidths, widened until the likelihood is not zero."""
-        powers = np.append(np.full(len(h) - 1, in_x), in_y) * self.axes.widths
-        for _ in range(_MOST_WIDENINGS * self.kernel.has_edge):
-            if self.value(h := self.axes.clip(h)) < np.inf:
+    def reaching(self, h: Floats, paces: Floats | float = 1) -> Floats:
+        """These bandwidths, each widened at its own pace until the likelihood is not zero."""
+        h = self.axes.clip(h)
+        while self.kernel.has_edge and self.value(h) == np.inf:
+            wider = self.axes.clip(h * _WIDEN ** (paces * self.axes.widths))
+            if (wider == h).all():
                 break
-            h = h * _WIDEN**powers
-        return self.axes.clip(h)
+            h = wider
+        return h
 
     def surface(self, h: Floats) -> CriterionGrid | tuple[CriterionGrid, ...]:
         """The criterion around the bandwidths: over both of two, or else along each in turn."""
@@ -141,10 +147,9 @@ class ProductTuning:
         some = f", at {MOST_TARGETS:,} of the rows" * (len(points) > MOST_TARGETS)
         return method + some + blocks + ", corrected for ties" * bool(tied)
 
-    def _best_valley(self) -> Floats:
+    def _best_valley(self, starts: list[Floats]) -> Floats:
         rows = self.points.effective_size
         found: list[Found] = []
-        starts = [self.axes.start(rows, *arguments) for arguments in _STARTS]
         for _ in range(1 + _MOST_ROUNDS):
             before = min((value for _, value in found), default=np.inf)
             for start in starts:
@@ -162,17 +167,7 @@ class ProductTuning:
         axes, sharp = self.axes, self.axes.start(self.points.effective_size, 1, 0.05)
         away = np.where(axes.widths, h > axes.spread, h > axes.start(1, 1, 0.5))
         for k in np.eye(len(h), dtype=bool)[:-1]:
-            yield np.where(k, np.where(away, sharp, axes.highest), h)
-
-    def _kinked(self, roughly: bool) -> Floats:
-        """For a kernel with an edge: from the optimum of the Gaussian, which has no kinks."""
-        smooth = replace(self, kernel=Gaussian()).optimum(roughly=True)
-        smooth /= np.where(self.axes.widths, self.kernel.sd, 1)
-        starts = {tuple(self.reaching(smooth, *powers)) for powers in _WIDENINGS}
-        ends = [self._descend(np.array(start), _KINKED) for start in sorted(starts)]
-        best = min(ends, key=lambda one: one[1])[0]
-        tolerance = _KINKED * self._unit * (10 if roughly else 1)
-        return self.axes.walk(self.value, best, tolerance)[0]
+            yield self.reaching(np.where(k, np.where(away, sharp, axes.highest), h), k * 1.0)
 
     def _descend(self, start: Floats, tolerance: float, known: Any = ()) -> Found:
         best, value = self.axes.descend(self.loss, start, tolerance, self._unit, known)

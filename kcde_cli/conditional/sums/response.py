@@ -6,6 +6,7 @@ import numpy as np
 
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.sums.pairs import PairSums
+from kcde_cli.kernels.response import within_reach_of_others
 
 _BLOCK, _MOST_ROWS = 2**22, 256  # numbers and rows in a block
 _DECIMALS = 30  # of a kernel's value: products of smaller ones can be subnormal, which is slow
@@ -15,15 +16,18 @@ class ResponseSums(PairSums):
     """As for `PairSums`, the sums leave out a factor 1/b."""
 
     def log_densities(self, a: Floats, b: Floats) -> Floats:
-        total = np.zeros((len(a), len(b)))
-        for count, densities, _, _ in self._estimates(a, b):
+        points, total = self.rows.points, np.zeros((len(a), len(b)))
+        counted = within_reach_of_others(points.y, self.rows.y_kernel)
+        for rows, densities, _, _ in self._estimates(a, b):
             with np.errstate(divide="ignore"):
-                total += np.einsum("r,rab->ab", count, np.log(densities * b))
+                logs = np.log(np.where(counted[rows, None, None], densities, 1) * b)
+            total += np.einsum("r,rab->ab", points.count[rows], logs)
         return total
 
     def squares_and_densities(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
         kernel, (squares, total) = self.rows.y_kernel, np.zeros((2, len(a), len(b)))
-        for count, densities, values, weights in self._estimates(a, b):
+        for rows, densities, values, weights in self._estimates(a, b):
+            count = self.rows.points.count[rows]
             total += np.einsum("r,rab->ab", count, densities)
             for j, h in enumerate(b):
                 nodes, steps = kernel.quadrature(values, h)
@@ -32,8 +36,8 @@ class ResponseSums(PairSums):
                 squares[:, j] += count @ (at_nodes**2 @ steps).reshape(-1, len(a))
         return squares * b, total * b
 
-    def _estimates(self, a: Floats, b: Floats) -> Iterator[tuple[Floats, Floats, Floats, Floats]]:
-        """For blocks of rows: their counts and their own densities (rows × A × B), then the
+    def _estimates(self, a: Floats, b: Floats) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
+        """For blocks of rows: the block, their own densities (rows × A × B), then the
         distinct y in reach, and the weight that each row gives those (rows × A × values)."""
         points, kernel = self.rows.points, self.rows.y_kernel
         for rows, near, shares in self._blocks(a, _BLOCK // max(len(a), len(b)), _MOST_ROWS):
@@ -44,4 +48,4 @@ class ResponseSums(PairSums):
             weights /= np.maximum(weights.sum(axis=2, keepdims=True), 1e-300)
             own, back = np.unique(points.y[rows], return_inverse=True)
             in_y = np.exp(kernel.log_density(own[:, None, None], values[:, None], b))
-            yield points.count[rows], weights @ in_y[back], values, weights
+            yield rows, weights @ in_y[back], values, weights
