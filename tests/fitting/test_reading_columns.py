@@ -105,6 +105,16 @@ def test_an_evident_order_need_not_be_stated(column, levels):
     assert column(cells, ordered={"x": levels[::-1]}).cat.codes.tolist() == [0, 2, 1, 2]
 
 
+def test_stated_levels_settle_the_letter_case(column):
+    cells = column(["LOW", "high", "Low"], ordered={"x": ["low", "high"]})
+    assert cells.tolist() == ["low", "high", "low"]
+
+
+def test_a_quarter_is_its_first_day(column):
+    days = column(["2019Q4", "2020 Q1", "2020-q3"]).astype(str)
+    assert days.tolist() == ["2019-10-01", "2020-01-01", "2020-07-01"]
+
+
 def test_an_order_of_dates_leaves_columns_of_numbers_alone(saved):
     path, dialect = saved("a,b,y\n1022019,5,1\n31012019,7,2\n"), Dialect(dates="day-first")
     x = read_columns(path, Roles("y", ["a", "b"]), dialect).x

@@ -16,6 +16,7 @@ _DIGITS = re.compile(
 )
 _YEAR_LAST = re.compile(r"\d{3,4}(1[89]|20)\d\d([.,]0+)?")  # as 31012019; it needs --dates
 _WHOLE = re.compile(r"(\d{6,})(?:[.,]0+)?")  # pandas adds .0 in a column with a missing value
+_QUARTER = re.compile(r"([12]\d{3})[-: ]?Q([1-4])", re.IGNORECASE)
 _NO_DATE = re.compile(r"-?[09]+(\.0+)?|.*\b(0000|9999)\b.*")  # as 99999999 or 0000-00-00
 _SPELT = re.compile(
     r"\d+([-/.])\d+\1\d|\d{4}[-/]\d\d?$|\d\d?[-/]\d{4}$"
@@ -63,7 +64,7 @@ def holds_dates(column: TextColumn, missing: Sequence[str], order: str | None = 
 
     def is_date(cell: str) -> bool:
         in_digits = _DIGITS.fullmatch(cell) or (order and _YEAR_LAST.fullmatch(cell))
-        return bool(in_digits or (_SPELT.match(cell) and not is_number(cell)))
+        return bool(in_digits or _QUARTER.fullmatch(cell) or (_SPELT.match(cell) and not is_number(cell)))
 
     cells = column.sample(missing)
     return 2 * sum(map(is_date, cells)) > len(cells)
@@ -103,7 +104,12 @@ def serials_as_dates(numbers: pd.Series) -> tuple[pd.Series, list[str]]:
 
 
 def _restored(cell: str) -> str:
-    """A date in digits as it was before a program took it for a number: 5012019.0 is 05012019."""
+    """A date in digits as it was before a program took it for a number: 5012019.0 is 05012019.
+
+    A quarter becomes its first month.
+    """
+    if quarter := _QUARTER.fullmatch(cell):
+        return f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}"
     found = _WHOLE.fullmatch(cell)
     return "0" * (len(found[1]) % 2) + found[1] if found else cell
 

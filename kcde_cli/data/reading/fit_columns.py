@@ -17,6 +17,7 @@ from kcde_cli.data.reading.cells import (
 )
 from kcde_cli.data.reading.data_file import DataFile, Dialect, naming
 from kcde_cli.data.reading.dates import holds_dates
+from kcde_cli.data.reading.layout import folded
 from kcde_cli.errors import InputError, shell_words
 
 _FEW_LABELS = 12  # more texts than this with digits in them are likely amounts or dates
@@ -165,6 +166,10 @@ def _ordered(file: DataFile, column: TextColumn, stated: Sequence[str], exact: b
         return with_levels(column, values, whole, "--ordered levels").cat.as_ordered()
     values = read_labels(column, missing, exact or bool(stated))
     labels = list(map(clean_label, stated)) or in_natural_order(values)
+    if len(by_folded := {folded(label): label for label in labels}) == len(labels):
+        # With the levels stated, "Low" can only be "low".
+        spelt = {text: by_folded.get(folded(text), text) for text in values.dropna().unique()}
+        values = values.map(spelt)
     # The alphabet would give high, low, medium.
     differ_by_number = len({_WHOLE_NUMBER.sub("0", label) for label in labels}) == 1
     if not (stated or differ_by_number or all(len(label) == 1 for label in labels)):
