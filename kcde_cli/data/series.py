@@ -124,9 +124,10 @@ def memory_of(time: Ints, y: Floats) -> int:
         return float(np.mean((series[2 * k :] - 2 * series[k:-k] + series[: -2 * k]) ** 2))
 
     def rises(k: int) -> bool:
-        """Two doublings are looked at, as chance can hide the rise in one."""
         least = 1 + max(_RISE, _ERRORS / np.sqrt(len(series)))
-        return roughness(k) < max(roughness(2 * k) / least, roughness(4 * k) / least**2)
+        # Once a dependence has shown, two doublings count, as chance can hide the rise in one.
+        further = roughness(4 * k) / least**2 if k > 1 else 0
+        return roughness(k) < max(roughness(2 * k) / least, further)
 
     lag = 1
     while lag < _LONGEST * len(series) and rises(lag):
