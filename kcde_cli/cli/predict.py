@@ -104,6 +104,8 @@ def _of_conditional(
     x, observed = dict(rows.values.items()), rows.values.get(y.name)
     if series:
         x |= series.columns(observed, x[series.time.name] if series.time else None)
+        if rows.values[y.name].notna().all():
+            rows.notes.append(f"to forecast the next value, add a row in which {y} is NA")
     with progress.shown("Predicting"):
         return rows, predictions(fit, x, observed, probabilities, exceed)
 

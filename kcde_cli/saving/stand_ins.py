@@ -57,7 +57,7 @@ def own_part(described: dict[str, Any], own: OwnParts) -> Part:
     for given in own:
         kind, options = (given, {}) if isinstance(given, type) else (type(given), dict(given))
         if kind.__name__ == described["class_name"]:
-            with suppress(ValueError):  # it no longer takes those options
+            with suppress(Exception):  # it may no longer take those options, or may fail
                 part = kind(**options | described["options"])
                 if np.allclose(_shape(part), described.get("shape", _shape(part)), 1e-9, 0):
                     return part

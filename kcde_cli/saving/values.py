@@ -89,6 +89,7 @@ FORMS = {
         lambda start, stop, step, name: pd.RangeIndex(start, stop, step, name=name),
     ),
     "index": Form(pd.Index, _row_labels, lambda labels, name: pd.Index(labels, name=name)),
+    "series": Form(pd.Series, lambda v: [v.tolist()], pd.Series),  # bandwidths may be given so
     "sparse": Form(sparse.sparray, _sparse_apart, _sparse),
     "generator": Form(np.random.Generator, lambda v: [v.bit_generator.state], _generator),
 }

@@ -67,6 +67,10 @@ def test_other_columns_stay_as_written_and_the_output_has_the_files_dialect(pred
     assert rows[3][3:] == [*[""] * 5, "there is no prediction, as x is missing"]
 
 
+def test_spaces_between_cells_become_tabs(predict):
+    assert predict(line(), "x id\n1.0 a\n").stdout.splitlines()[1].startswith("1.0\ta\t10\t")
+
+
 def test_no_added_column_takes_the_name_of_one_of_the_users(predict):
     first = predict(line(), "x,Mean\n1,mine\n2,too\n")
     twice = read(predict(line(), first.stdout))
@@ -127,6 +131,7 @@ def test_lags_come_from_the_new_file_in_the_order_of_time(predict):
     assert found["mean"][0] == pytest.approx(fit.mean({"y_lag1": 3, "y_lag2": 2.5}))
     assert found["mean"].isna().tolist() == [False, True, False, True]
     assert "'y_lag2' is missing" in found["caveat"][2]
+    assert "to forecast" in predict(fit, "day,y\n2025-01-02,2.5\n").stderr
 
 
 def test_a_kernel_of_the_users_own_comes_from_its_plugin(predict):

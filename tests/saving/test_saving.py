@@ -119,7 +119,7 @@ def test_rows_keep_their_names(index, path):
 
 def test_a_mass_function_of_sparse_matrices_is_kept(path):
     counts = np.arange(0, 3000, 3)
-    fit = kcde.fit_pmf(counts, bandwidth=0.3)
+    fit = kcde.fit_pmf(counts, bandwidth=pd.Series([0.3]))
     assert again(fit, path).pmf(counts + 1).tolist() == fit.pmf(counts + 1).tolist()
     assert b'"sparse"' in zipfile.ZipFile(path).read("fit.json")
 

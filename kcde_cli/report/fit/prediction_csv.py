@@ -32,7 +32,8 @@ def prediction_csv(rows: FileRows, added: Mapping[str, NDArray[Any]]) -> tuple[s
     if formulas:
         notes.append(f"cells that got a leading ', so as not to run as formulas: {formulas:,}")
     text = io.StringIO()
-    writer = csv.writer(text, delimiter=rows.separator, lineterminator="\n")
+    separator = rows.separator.replace(" ", "\t")  # an empty cell would not show between spaces
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
     writer.writerows(zip(*theirs, *ours, strict=True))
     return text.getvalue(), notes
 
