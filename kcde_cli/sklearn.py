@@ -1,5 +1,6 @@
 """The conditional estimator as a scikit-learn regressor."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from sklearn.utils.validation import (
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.api import fit_conditional
 from kcde_cli.data.sample import MIN_ROWS
-from kcde_cli.errors import InputError
+from kcde_cli.errors import EstimateWarning, InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.selection import Selector
 
@@ -108,10 +109,12 @@ class ConditionalDensity(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         rows, values = self._table(X), _target(y)
         check_consistent_length(rows, values, sample_weight)
-        logs = self.fit_.logpdf(values, rows)
-        if self.fit_.y_type == "continuous" and len(self.fit_.atoms):
-            chances = self.fit_.pmf(values, rows)
-            np.log(chances, out=logs, where=chances > 0)
+        # Nearly every fold has a row beyond the others, and the score itself judges that row.
+        with warnings.catch_warnings(action="ignore", category=EstimateWarning):
+            logs = self.fit_.logpdf(values, rows)
+            if self.fit_.y_type == "continuous" and len(self.fit_.atoms):
+                chances = self.fit_.pmf(values, rows)
+                np.log(chances, out=logs, where=chances > 0)
         weights = np.ones(len(logs)) if sample_weight is None else np.asarray(sample_weight, float)
         logs = np.where(np.isnan(logs), -np.inf, logs)
         return float(np.average(logs[weights != 0], weights=weights[weights != 0]))

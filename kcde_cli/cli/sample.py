@@ -8,6 +8,7 @@ from kcde_cli.arrays import DEFAULT_SEED
 from kcde_cli.errors import InputError, unknown_name
 from kcde_cli.study import named_model
 from kcde_cli.study.design import MAX_M, MAX_N
+from kcde_cli.study.families import load_family
 from kcde_cli.study.seeds import MAX_SEED, draw_sample
 
 
@@ -43,7 +44,9 @@ def sample(model: str, n: int, seed: int | None, replication: int, config: str |
       kcde sample model-3.5 -n 50 --config table31 --replication 17
     """
     if config is None:
-        chosen = named_model.model(model)
+        # A name that both families have means the mass function.
+        is_discrete = model in load_family("discrete").models
+        chosen = named_model.model(model, "discrete" if is_discrete else None)
         seed = DEFAULT_SEED if seed is None else seed
     else:
         from kcde_cli.study.config.reader import read_config

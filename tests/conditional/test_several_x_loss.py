@@ -167,3 +167,6 @@ def test_a_model_by_name_checks_its_options():
         kcde.model("model-3.5", noise=5)
     with pytest.raises(kcde.InputError, match="did you mean 'spread-4'"):
         kcde.model("spred-4")
+    with pytest.raises(kcde.InputError, match="give family="):
+        kcde.model("bounded")
+    assert kcde.model("bounded", family="conditional").pdf(0.5, 0.5) == pytest.approx(140 / 64)
