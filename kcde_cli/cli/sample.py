@@ -6,6 +6,7 @@ import click
 
 from kcde_cli.arrays import DEFAULT_SEED
 from kcde_cli.errors import InputError, unknown_name
+from kcde_cli.models.base import Model
 from kcde_cli.study import named_model
 from kcde_cli.study.design import MAX_M, MAX_N
 from kcde_cli.study.families import load_family
@@ -58,5 +59,6 @@ def sample(model: str, n: int, seed: int | None, replication: int, config: str |
         if (chosen := (by_place | models).get(model)) is None:
             raise InputError(unknown_name("model", model, models))
     rows = draw_sample(chosen, n, seed, replication)
-    chosen.table(rows).to_csv(sys.stdout, index=False, lineterminator="\n")
+    # A plug-in's model may have a `table` of its own.
+    Model.table(chosen, rows).to_csv(sys.stdout, index=False, lineterminator="\n")
     sys.stdout.flush()  # here, where a closed pipe is still handled

@@ -35,7 +35,12 @@ class Model(Part):
         """Drawn rows as a DataFrame, with the columns' names, and labels in place of codes."""
         import pandas as pd
 
-        return pd.DataFrame(np.asarray(rows), columns=list(self.columns))
+        table = pd.DataFrame(np.asarray(rows), columns=list(self.columns))
+        for one in self.x_variables:
+            if one.levels:
+                codes, ordered = table[one.name].astype(int), one.kind == "ordered"
+                table[one.name] = pd.Categorical.from_codes(codes, one.levels, ordered)
+        return table
 
     @abstractmethod
     def as_data(self, rows: Rows) -> Sample:

@@ -1,7 +1,7 @@
 """What a conditional model is, and the two models of the thesis."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import AfterValidator, Field, field_serializer
@@ -14,9 +14,6 @@ from kcde_cli.errors import InputError
 from kcde_cli.models.base import Model
 from kcde_cli.models.quadrature import Rule, edges_around, integrate
 from kcde_cli.models.x_columns import XColumns, checked_rows, variables_of
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _PANEL = 4  # over a density's height: the width of a panel that shows its peak
 
@@ -87,7 +84,7 @@ class ConditionalModel(Model):
         """Whether x is a single numeric column, as in the thesis."""
         return [variable.kind for variable in self.x_variables] == ["number"]
 
-    def split(self, rows: Rows) -> tuple[Floats, Floats]:
+    def x_and_y(self, rows: Rows) -> tuple[Floats, Floats]:
         """The x and the y of drawn rows, as `pdf` takes them."""
         rows = np.asarray(rows, dtype=float)
         return rows[:, 0] if rows.shape[1] == 2 else rows[:, :-1], rows[:, -1]
@@ -121,23 +118,13 @@ class ConditionalModel(Model):
     @property
     def _pilot(self) -> tuple[Floats, Floats]:
         """x and y of a fixed sample."""
-        return self.split(self.sample(200, np.random.default_rng(0)))
+        return self.x_and_y(self.sample(200, np.random.default_rng(0)))
 
     def as_data(self, rows: Rows) -> Sample:
         if self.one_number:  # this spares a study's workers the import of pandas
             return sample_of(*np.transpose(rows))
-        table = self.table(rows)
+        table = Model.table(self, rows)
         return sample_of(table.drop(columns="y"), table["y"])
-
-    def table(self, rows: Rows) -> "DataFrame":
-        import pandas as pd
-
-        table = super().table(rows)
-        for one in self.x_variables:
-            if one.levels:
-                codes, ordered = table[one.name].astype(int), one.kind == "ordered"
-                table[one.name] = pd.Categorical.from_codes(codes, one.levels, ordered)
-        return table
 
     def x_pdf(self, x: Floats) -> Floats:
         """The density of x. Only the oracle `amise` needs it, with `x_range`."""
@@ -166,7 +153,7 @@ class ConditionalModel(Model):
     def check(self, rng: np.random.Generator) -> None:
         n = 2000
         rows = checked_rows(self.sample(n, rng), n, self.x_variables, self.name)
-        x, y = self.split(rows)
+        x, y = self.x_and_y(rows)
         # The sample's own values make the grid fine where the mass is, even with heavy tails.
         beyond = np.ptp(y) * np.geomspace(1e-8, 100, 300)
         even = np.linspace(y.min(), y.max(), 1000)

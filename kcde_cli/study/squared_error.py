@@ -33,7 +33,7 @@ class SquaredError:
         self, model: ConditionalModel, rows: Floats, given: Floats, targets: Ints, shares: Floats
     ) -> None:
         self._model, self._grid = model, model.asked_grid()
-        x, y = model.split(rows)
+        x, y = model.x_and_y(rows)
         self._y, self._at, self._given = y.copy(), x[targets], given[targets]
         self._targets, self._shares = targets, shares
         # What an estimate with no atoms loses on the model's.

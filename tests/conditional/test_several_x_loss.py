@@ -119,7 +119,7 @@ def test_the_pooled_optimum_is_that_of_the_literal_mean():
     # The error of a mean of 6 is about the spread of the samples' own optima over √6.
     own = np.std([literal_optimum([rows]).x for rows in samples], axis=0, ddof=1) / np.sqrt(6)
     inside = best.x > 0  # at a bound, the optimum of the mean does not move
-    assert np.abs(np.log(errors / own))[inside].max() < np.log(2)
+    assert np.abs(np.log(errors[inside] / own[inside])).max() < np.log(2)
 
 
 def test_the_oracle_smooths_irrelevant_columns_away():
@@ -133,7 +133,7 @@ def test_the_oracle_smooths_irrelevant_columns_away():
 @pytest.mark.parametrize("kind", [*TUNING, *HELD_OUT])
 def test_a_shipped_models_draws_have_its_mean_and_spread_at_every_x(kind):
     model, n = kind(), 3000
-    x, y = model.split(model.sample(n, np.random.default_rng(1)))
+    x, y = model.x_and_y(model.sample(n, np.random.default_rng(1)))
     at, step = np.linspace(y.min() - 3, y.max() + 5, 300, retstep=True)
     heights = model.pdf(at, x[:, None]) * step  # an atom at 0 adds nothing to either moment
     mean = heights @ at
