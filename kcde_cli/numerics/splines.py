@@ -3,10 +3,12 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from kcde_cli.arrays import Floats
+from kcde_cli.arrays import Floats, Ints
 
 _STIFFNESS = 100.0  # of the penalty that is factorised; it only sets the rounding errors
 _OUTER, _CONTINUED = 0.2, 10  # in ranges of x: what sets the slope at an end, and how far it runs
+_CORRELATIONS = 1 - np.geomspace(1, 0.01, 16)  # of the noise, that are tried
+_INDEPENDENT = 20.0  # the prior odds of the first of them, 0, against all the others
 _MANY = 15  # values, for a running median of nine
 
 
@@ -57,6 +59,38 @@ class Spline:
             at_knots[[0, -1]] + _CONTINUED * rise / _OUTER,
         )
         return np.hstack([first, self.knots, last]), np.hstack([far[0], at_knots, far[1]])
+
+    def persistence(self, y: Floats, time: Ints) -> float:
+        """The correlation of the noise about a curve from one time to the next.
+
+        The means of y at the times 0, 1, … are taken as a curve plus first-order autoregressive
+        noise. This is the posterior median of that correlation, by the restricted likelihood.
+        """
+        from scipy.linalg import eigh
+        from scipy.sparse import csr_array
+
+        size, each = len(self.knots), 1 / np.bincount(time)[time]
+        columns = np.concatenate([self._left, self._left + 1, np.full(len(y), size)])
+        entries = np.array([1 - self._share, self._share, (y - y.mean()) / (y.std() or 1)]) * each
+        table = csr_array((entries.ravel(), (np.tile(time, 3), columns)))  # the basis, and then y
+        now, before, first = table[1:], table[:-1], table[:1]
+        pairs = (now, now), (now, before), (before, before), (first, first)
+        own, cross, earlier, start = ((a.T @ b).toarray() for a, b in pairs)
+        penalty = self._bends.T @ self._bends + 1e-9 * np.eye(size)
+        penalties, posterior = np.geomspace(1e-4, size**4, 40)[:, None], []
+        for rho in _CORRELATIONS:
+            sums = own - rho * (cross + cross.T) + rho**2 * earlier + (1 - rho**2) * start
+            gram = sums[:-1, :-1]
+            seen, basis = eigh(gram, gram + penalty)
+            precisions = seen.clip(1e-14, 1) + penalties * (1 - seen).clip(0)
+            misfit = sums[-1, -1] - ((basis.T @ sums[:-1, -1]) ** 2 / precisions).sum(axis=1)
+            deviance = np.log(precisions).sum(axis=1) - (size - 2) * np.log(penalties[:, 0])
+            deviance += np.linalg.slogdet(gram + penalty)[1] - np.log(1 - rho**2)
+            deviance += (table.shape[0] - 2) * np.log(np.maximum(misfit, 1e-9))
+            posterior.append(np.logaddexp.reduce(-deviance / 2))
+        odds = np.exp(posterior - np.max(posterior))
+        odds[0] *= _INDEPENDENT * (len(odds) - 1)
+        return float(_CORRELATIONS[np.searchsorted(np.cumsum(odds), odds.sum() / 2)])
 
     def fit(
         self, y: Floats, weights: Floats, n: float | None, pilot: Floats | None = None

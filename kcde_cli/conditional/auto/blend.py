@@ -16,6 +16,7 @@ from kcde_cli.numerics.gauss_transform import slabs
 _NORMAL = Gaussian()
 _TAIL_SHARE = 2e-4  # of the mass is kept for values unlike any that were seen
 _TAIL_SD = 2.0  # of asinh((y − centre) / width) in that part: a tail that no row is too far for
+_MEAN_STEP = 0.051  # in the scores, between the nodes that give the mean
 _LARGEST = 1e150  # its square still fits in a float
 
 
@@ -113,13 +114,19 @@ class Blend:
         distinct, back = np.unique(x[:, 0], return_inverse=True)
         means = np.zeros(len(distinct))
         for term in self.terms:
-            for part in slabs(len(distinct), term.table.nodes.count):
-                position, location, spread, ends = self._at(term, distinct[part])
-                z = term.table.nodes.values.clip(ends[0, :, None], ends[1, :, None])
-                capped = z.clip(*term.reach).clip(ends[0, :, None], ends[1, :, None])
-                ys = term.standardiser.inverse(capped, location[:, None], spread[:, None])
-                cdf = term.table.evaluate(z, position[:, None])[1]
-                means[part] += term.weight * _mean(ys, cdf, whole)
+            way, table = term.standardiser, term.table
+            stride = max(int(_MEAN_STEP / table.nodes.step), 1)
+            residuals = way.scores.inverse(table.nodes.values[::stride].clip(*term.reach))
+            cdfs = np.ascontiguousarray(table.cdf[:, ::stride])
+            position, location, spread, ends = self._at(term, distinct)
+            low, high = table.evaluate(ends.clip(-1e3, 1e3), position)[1]
+            line, onward = table.along.locate(position)
+            for part in slabs(len(distinct), len(residuals)):
+                ys = way.scale.inverse(location[part, None] + spread[part, None] * residuals)
+                cdf = cdfs[line[part]]
+                cdf += onward[part, None] * (cdfs[line[part] + 1] - cdf)
+                cdf = cdf.clip(low[part, None], high[part, None])
+                means[part] += term.weight * _mean(ys.clip(*self.bounds), cdf, whole)
         return means[back]
 
     def guess(self, p: Floats, x: Floats) -> tuple[Floats, Floats]:

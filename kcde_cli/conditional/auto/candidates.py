@@ -56,9 +56,13 @@ class Candidates:
         trend: Trend,
         bounds: tuple[float, float],
         kernel: ConditionalKernel,
+        clump: float = 1.0,
     ) -> None:
+        self.clump = clump  # so many rows are worth one independent row
         location, spread = trend.row_location, trend.row_spread
-        scores = NormalScores.of((scale.forward(rows.y)[0] - location) / spread, rows.weights)
+        scores = NormalScores.of(
+            (scale.forward(rows.y)[0] - location) / spread, rows.weights, clump
+        )
         self.standardiser = way = Standardiser(scale, trend, scores)
         self.z, slope = way.forward(rows.y, location, spread)
         self.unit = float(1 / np.median(slope))  # the typical length in y of a score of 1
@@ -107,11 +111,17 @@ class Candidates:
         densities, peaks = self._held_out.densities(a, b)
         logs, n = np.log(densities * self._slope + self._stray), len(densities)
         # The law saw every row, which flatters it by about one for each of its parameters.
-        cost = (2 if self.standardiser.scores.is_normal else 4) * (1 + b) / 2
-        cost += _PEAK_COST * np.sqrt(n) * max(peaks - 1, 0) + _COMB_COST * n * max(
+        cost = (2 if self.standardiser.scores.is_normal else 4) * (1 + b) / 2 * self.clump
+        cost += _PEAK_COST * np.sqrt(n * self.clump) * max(peaks - 1, 0) + _COMB_COST * n * max(
             peaks - _FEW_PEAKS, 0
         )
         return Score(logs.astype(np.float32), float(self._weights @ logs - cost))
+
+    def below(self, shares: dict[Bandwidths, float]) -> Floats:
+        """Each row's CDF under these candidates' blend of the other rows."""
+        total = sum(share * self._held_out.below(*pair) for pair, share in shares.items())
+        self._held_out.forget()
+        return np.asarray(total / sum(shares.values())).clip(0, 1)
 
     def record(self, shares: dict[Bandwidths, float], units: Bandwidths) -> dict[str, Any]:
         """What `Selection.blend` says of this set, with its bandwidths in these units."""
@@ -160,14 +170,15 @@ def weigh(sets: list[Candidates], weights: Floats) -> list[dict[Bandwidths, floa
     for one in sorted(sets, key=lambda one: -one.best):
         one.explore(max(other.best for other in sets))
     best = max((score for one in sets for score in one.scores.values()), key=lambda s: s.total)
-    repeats = weights @ weights / weights.sum()  # of a row, on average
+    clump = sets[0].clump
+    repeats = clump * weights @ weights / weights.sum()  # of a row, on average
     found = []
     for one in sets:
         logs, prior = {}, np.log(_CURVED_PRIOR if one.standardiser.scale.curved else 1)
         for (i, j), score in one.scores.items():
             differences = (score.rows - best.rows).astype(float)
             variance = weights**2 @ (differences - weights @ differences / weights.sum()) ** 2
-            behind = (best.total - score.total) / np.sqrt(repeats**2 + np.pi * variance / 8)
+            behind = (best.total - score.total) / np.sqrt(repeats**2 + np.pi * clump * variance / 8)
             logs[_A[i], _B[j]] = prior + np.log(_LAW_PRIOR if j == 0 else 1) - behind
         found.append(logs)
     return _normalised([{key: float(np.exp(log)) for key, log in logs.items()} for logs in found])

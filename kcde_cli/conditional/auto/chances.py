@@ -26,12 +26,15 @@ class LogisticChances:
     bandwidth: tuple[float, float]  # those of a Gaussian and a DirDU kernel that would smooth alike
 
     @staticmethod
-    def of(x: Floats, classes: Ints, weights: Floats, count: int) -> "LogisticChances":
-        """By a penalised logistic regression for each of `count` classes, numbered from 0."""
+    def of(
+        x: Floats, classes: Ints, weights: Floats, count: int, clump: float
+    ) -> "LogisticChances":
+        """By a penalised logistic regression for each of `count` classes, numbered from 0.
+
+        `clump` rows are worth one independent row.
+        """
         spline = spline_for(x, _MOST_KNOTS)
-        weights = (
-            weights * weights.sum() / (weights @ weights)
-        )  # their sum is what the rows are worth
+        weights = weights * weights.sum() / (weights @ weights) / clump  # they sum to their worth
         fitted = range(1 if count == 2 else count)
         curves, freedoms = zip(
             *(_log_odds(spline, classes == k, weights) for k in fitted), strict=True

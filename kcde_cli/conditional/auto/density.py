@@ -16,6 +16,7 @@ from kcde_cli.conditional.auto.candidates import (
     without_traces,
 )
 from kcde_cli.conditional.auto.cells import SpreadRows
+from kcde_cli.conditional.auto.dependence import Dependence
 from kcde_cli.conditional.auto.lattice import Line, ScoreTable
 from kcde_cli.conditional.auto.scales import scales_for
 from kcde_cli.conditional.auto.trends import positions, spline_for, trends
@@ -28,17 +29,23 @@ _SHOWN_A, _SHOWN_B = np.geomspace(0.05, 5, 12), np.geomspace(0.08, 1, 12)
 
 
 def fit_density(
-    everything: SpreadRows, bounds: tuple[float, float], whole: bool, kernel: ConditionalKernel
+    everything: SpreadRows,
+    bounds: tuple[float, float],
+    whole: bool,
+    kernel: ConditionalKernel,
+    dependence: Dependence,
 ) -> Fitted[Blend]:
     """Blend the candidates of every scale and trend. `whole` says that the rows are counts."""
     rows = everything.subset(evenly(len(everything), _MOST_ROWS))
     spline = spline_for(rows.x)
     at_knots = positions(spline, rows.x, rows.weights)
-    line = Line(spline.at_rows(at_knots), rows.weights, kernel)
+    folds = None if dependence.folds is None else dependence.folds[rows.source]
+    clump = max(dependence.clump * len(rows) / len(everything), 1)
+    line = Line(spline.at_rows(at_knots), rows.weights, kernel, folds)
     sets = [
-        Candidates(rows, line, scale, trend.within(scale, bounds), bounds, kernel)
+        Candidates(rows, line, scale, trend.within(scale, bounds), bounds, kernel, clump)
         for scale in scales_for(everything.y, bounds, least_offset=whole / 2)
-        for trend in trends(spline, rows.x, scale.forward(rows.y)[0], rows.weights)
+        for trend in trends(spline, rows.x, scale.forward(rows.y)[0], rows.weights, clump)
     ]
     weights = weigh(sets, rows.weights)
     shrink = float(np.exp(log_shrinkage(len(rows), len(everything))))
@@ -62,16 +69,19 @@ def fit_density(
     leader = sets[int(np.argmax([sum(shares.values()) for shares in weights]))]
     a, b = typical([(shares, units[one]) for one, shares in zip(sets, weights, strict=True)])
     surface = partial(_surface, leader, units[leader])
-    selection = Selection(a, b, _in_words(records[0]), surface, blend=tuple(records))
+    selection = Selection(
+        a, b, _in_words(records[0], folds is not None), surface, blend=tuple(records)
+    )
     return Fitted(Blend.around(terms, bounds, rows.y), selection)
 
 
-def _in_words(leader: dict[str, Any]) -> str:
+def _in_words(leader: dict[str, Any], in_blocks: bool) -> str:
     trend = f"less a penalised spline in x for {leader['trend']}"
     if leader["trend"] == "nothing":
         trend = "with no trend"
+    score = "likelihood with blocks of time left out" if in_blocks else "leave-one-out likelihood"
     return (
-        "a blend of kernel estimates, weighted by their leave-one-out likelihood. The heaviest "
+        f"a blend of kernel estimates, weighted by their {score}. The heaviest "
         f"takes y on {leader['scale']}, {trend}, and smooths it towards a fitted "
         f"{leader['law']} law"
     )

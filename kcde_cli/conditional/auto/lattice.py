@@ -122,18 +122,34 @@ class Nearness(Protocol):
 
 
 class Line:
-    """A `Nearness` by a kernel in one number, the position."""
+    """A `Nearness` by a kernel in one number, the position. A row's fold is left out with it."""
 
-    def __init__(self, position: Floats, weights: Floats, kernel: ConditionalKernel) -> None:
-        self._position, self._weights, self._kernel = position, weights, kernel
+    def __init__(
+        self,
+        position: Floats,
+        weights: Floats,
+        kernel: ConditionalKernel,
+        folds: Ints | None = None,
+    ) -> None:
+        self._position, self._weights, self._kernel, self._folds = position, weights, kernel, folds
         gap = float(np.median(np.diff(np.unique(position))))
         self.least = max(0.3 * gap, float(np.ptp(position)) / _MOST_KERNELS), 0.0
         self._sides: dict[float, Any] = {}
 
     def sums(self, a: float, source: Place, in_z: Floats) -> tuple[Floats, Place, Floats, Floats]:
         in_x, place, own_weight = _recent(self._sides, a, self._side)
-        counts = _binned(place, source, self._weights, (len(in_x), len(in_z)))
-        return in_x @ counts @ in_z, place, own_weight, counts.sum(axis=1)
+        if self._folds is None:
+            counts = _binned(place, source, self._weights, (len(in_x), len(in_z)))
+            return in_x @ counts @ in_z, place, own_weight, counts.sum(axis=1)
+        # The table has a run of lines for each fold, made of the other folds' rows.
+        place, lines = (
+            (place[0] + len(in_x) * self._folds, place[1]),
+            len(in_x) * (self._folds.max() + 1),
+        )
+        counts = _binned(place, source, self._weights, (lines, len(in_z)))
+        by_fold = counts.reshape(-1, len(in_x), len(in_z))
+        table = (in_x @ (by_fold.sum(axis=0) - by_fold) @ in_z).reshape(lines, -1)
+        return table, place, 0 * own_weight, counts.sum(axis=1)
 
     def forget(self) -> None:
         self._sides = {}
@@ -167,15 +183,27 @@ class HeldOut:
 
     def densities(self, a: float, b: float) -> tuple[Floats, float]:
         """The mean density of z over each row's interval, and the mean number of peaks."""
-        in_z, source, targets, own, law, width = _recent(self._z_sides, b, self._z_side)
-        table, place, own_weight, shares = self._near.sums(a, source, in_z)
-        low, high, *ends = read(table, place, targets) - own_weight * own + _LAW_ROWS * law
+        (low, high, *ends), table, shares = self._sums(a, b)
+        width = self._z_sides[b][-1]
         inside = ends[0] if self._bounds is None else np.maximum(ends[1] - ends[0], 1e-12)
-        heights = np.diff(table[: len(shares)])
+        heights = np.diff(table)
         middle, least = heights[:, 1:-1], _PEAK * heights.max(axis=1, keepdims=True)
         peaks = (middle > np.maximum(heights[:, :-2], least)) & (middle >= heights[:, 2:])
         mean_peaks = np.average(peaks.sum(axis=1), weights=shares)
         return np.maximum(high - low, 0) / width / inside, float(mean_peaks)
+
+    def below(self, a: float, b: float) -> Floats:
+        """The CDF at the middle of each row's interval."""
+        low, high, *ends = self._sums(a, b)[0]
+        floor = 0 if self._bounds is None else ends[0]
+        return np.asarray(((low + high) / 2 - floor) / np.maximum(ends[-1] - floor, 1e-12))
+
+    def _sums(self, a: float, b: float) -> tuple[Floats, Floats, Floats]:
+        """The mass below each row's targets; then lines of the table, and their shares."""
+        in_z, source, targets, own, law, _ = _recent(self._z_sides, b, self._z_side)
+        table, place, own_weight, shares = self._near.sums(a, source, in_z)
+        masses = read(table, place, targets) - own_weight * own + _LAW_ROWS * law
+        return masses, table[: len(shares)], shares
 
     def forget(self) -> None:
         """Free the arrays that were kept for further candidates."""

@@ -29,8 +29,11 @@ class NormalScores:
     sd: float
 
     @staticmethod
-    def of(residuals: Floats, weights: Floats) -> "NormalScores":
-        """The law of greatest likelihood, among a grid of centres and widths."""
+    def of(residuals: Floats, weights: Floats, clump: float = 1.0) -> "NormalScores":
+        """The law of greatest likelihood, among a grid of centres and widths.
+
+        `clump` rows are worth one independent row.
+        """
         sizes = np.abs(residuals)
         kept = np.flatnonzero(sizes <= _STRAY * np.quantile(sizes, 0.98, method="higher"))
         middles = (np.arange(size := min(len(kept), _MOST_ROWS)) + 0.5) * len(kept) / size
@@ -44,7 +47,7 @@ class NormalScores:
         fit = -len(residuals) * (
             np.log(sds) + np.log(offsets**2 + widths[:, None] ** 2) @ shares / 2
         )
-        best = np.argmax(fit - _SHAPE_COST * (widths < _NORMAL_WIDTH))
+        best = np.argmax(fit - _SHAPE_COST * clump * (widths < _NORMAL_WIDTH))
         return NormalScores(centres[best], widths[best], means[best], sds[best])
 
     @property

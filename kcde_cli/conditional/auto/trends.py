@@ -85,9 +85,12 @@ def positions(spline: Spline, x: Floats, weights: Floats) -> Floats:
     return np.asarray(position - (position[0] + position[-1]) / 2)
 
 
-def trends(spline: Spline, x: Floats, y: Floats, weights: Floats) -> list[Trend]:
-    """No trend, a trend in the location, and one in the location and the spread."""
-    fitter = _Fitter(spline, y, weights)
+def trends(spline: Spline, x: Floats, y: Floats, weights: Floats, clump: float) -> list[Trend]:
+    """No trend, a trend in the location, and one in the location and the spread.
+
+    `clump` rows are worth one independent row.
+    """
+    fitter = _Fitter(spline, y, weights, clump)
     even = fitter.constant(0.0)
     flat = fitter.trend("nothing", fitter.constant(np.median(y)), even)
     if len(x) < _FEWEST_ROWS:
@@ -111,9 +114,9 @@ def trends(spline: Spline, x: Floats, y: Floats, weights: Floats) -> list[Trend]
 
 
 class _Fitter:
-    def __init__(self, spline: Spline, y: Floats, weights: Floats) -> None:
-        self._spline, self._y, self._weights = spline, y, weights
-        self._size = weights.sum() ** 2 / (weights @ weights)
+    def __init__(self, spline: Spline, y: Floats, weights: Floats, clump: float) -> None:
+        self._spline, self._y, self._weights, self._clump = spline, y, weights, clump
+        self._size = weights.sum() ** 2 / (weights @ weights) / clump
         self._least_spread = 1e-9 * _median_size(y - np.median(y))  # for an exact relation
 
     def constant(self, value: float | np.floating) -> _Curve:
@@ -162,7 +165,7 @@ class _Fitter:
         centre, weights = np.median(values), weights * self._weights
         at_knots, variance = self._spline.fit(values - centre, weights, self._size, pilot)
         at_rows = self._spline.at_rows(at_knots + centre)
-        leverage = (weights * variance).clip(0, _MOST_LEVERAGE)
+        leverage = (self._clump * weights * variance).clip(0, _MOST_LEVERAGE)
         return _Curve(at_knots + centre, at_rows, values - (values - at_rows) / (1 - leverage))
 
 

@@ -10,6 +10,7 @@ from kcde_cli.arrays import Ints, Mask, evenly
 from kcde_cli.conditional.auto.cells import spread_out
 from kcde_cli.conditional.auto.chances import LogisticChances
 from kcde_cli.conditional.auto.density import fit_density
+from kcde_cli.conditional.auto.dependence import Dependence
 from kcde_cli.conditional.auto.learned.steps import LearnedSteps
 from kcde_cli.conditional.law import Law
 from kcde_cli.conditional.shape import shape_of
@@ -72,10 +73,13 @@ class _OneNumber:
     def chances(self, classes: Ints, count: int) -> Fitted[Any]:
         rows = evenly(len(classes), max(_MOST_WORK // count, _FEWEST_ROWS))
         x, weights = self.data.x[rows], self.data.weights[rows]
-        chances = LogisticChances.of(x, classes[rows], weights, count)
+        clump = max(Dependence.of(self.data).clump * len(rows) / len(classes), 1)
+        chances = LogisticChances.of(x, classes[rows], weights, count, clump)
         return Fitted(chances, Selection(*chances.bandwidth, "a penalised logistic spline in x"))
 
     def density(
         self, rest: Mask, whole: bool, bounds: tuple[float, float], kernel: ConditionalKernel
     ) -> Fitted[Any]:
-        return fit_density(spread_out(self.data.subset(rest), whole, bounds), bounds, whole, kernel)
+        data = self.data.subset(rest)
+        rows = spread_out(data, whole, bounds)
+        return fit_density(rows, bounds, whole, kernel, Dependence.of(data))

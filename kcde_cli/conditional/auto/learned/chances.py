@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kcde_cli.arrays import Floats, Ints, generator
+from kcde_cli.conditional.auto.learned.covariance import tune
 from kcde_cli.conditional.auto.learned.features import Examples
 from kcde_cli.conditional.auto.learned.forest import Forest, grow
-from kcde_cli.conditional.auto.learned.process import Process, regress, tune
+from kcde_cli.conditional.auto.learned.process import Process, centres_for, regress
 from kcde_cli.conditional.auto.learned.unknown import Filler
 
 _TUNING_ROWS, _STEPS, _SCORED_ROWS, _ROUNDS, _LEAF_ROWS = 800, 30, 20_000, 20, 3
@@ -39,7 +40,7 @@ class LearnedChances:
         """For `count` classes, numbered from 0."""
         from scipy.sparse import csr_array
 
-        worth = examples.weights * examples.weights.sum() / (examples.weights @ examples.weights)
+        worth = examples.worth
         totals = np.bincount(classes, worth, count) + _MISLABELLED / count
         shares, marks = totals / totals.sum(), classes[:, None] == np.arange(count)
         # Classes in the order that they first come, so that their codes change nothing.
@@ -50,7 +51,9 @@ class LearnedChances:
             targets = centred @ generator(None).normal(size=(len(seen), _MOST_TARGETS))
         targets = targets / (targets.std() or 1)
         covariance = tune(examples.head(_TUNING_ROWS), targets[:_TUNING_ROWS], _STEPS).covariance
-        process, smooth = regress(covariance, examples, marks - shares, _SCORED_ROWS)
+        process, smooth = regress(
+            covariance, examples, marks - shares, centres_for(len(examples)), _SCORED_ROWS
+        )
         rows, forest, entries, near = examples.head(_SCORED_ROWS), None, None, None
         if examples.owner.any():
             grown = grow(rows, targets[: len(rows)], _LEAF_ROWS, _ROUNDS)

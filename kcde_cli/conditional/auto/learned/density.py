@@ -18,6 +18,7 @@ from kcde_cli.conditional.auto.cells import SpreadRows
 from kcde_cli.conditional.auto.lattice import Line, ScoreTable
 from kcde_cli.conditional.auto.learned.features import Examples, Singles
 from kcde_cli.conditional.auto.learned.neighbours import LeafMates, LeafScores
+from kcde_cli.conditional.auto.learned.tails import stress_for, stressed
 from kcde_cli.conditional.auto.learned.trend import Answers, LearnedTrend, learn_trend
 from kcde_cli.conditional.auto.learned.unknown import Filler
 from kcde_cli.conditional.auto.normal_scores import NormalScores
@@ -63,12 +64,13 @@ class Recipe:
 
 @dataclass(frozen=True)
 class LearnedBlend:
-    """A `law.RowwiseDensity`. `tail` is the blend without its terms."""
+    """A `law.RowwiseDensity`. `tail` is the blend without its terms, and `stress` mends those."""
 
     filler: Filler
     trend: LearnedTrend
     recipes: tuple[Recipe, ...]
     tail: Blend
+    stress: float
     batch_rows: int = 4096
 
     @property
@@ -99,6 +101,7 @@ class LearnedBlend:
             else:
                 leaves = answers.leaves[smoother.forest]
                 table = smoother.scores.table(mean @ leaves if len(values) > len(x) else leaves)
+                table = stressed(table, self.stress)
                 position = places
             terms.append(Term(way, table, places, position, recipe.weight, recipe.reach))
         return replace(self.tail, terms=tuple(terms))
@@ -144,6 +147,8 @@ def fit_learned(
         at_knots = positions(spline, at, rows.weights)
         plans.append((way, guide, (spline.knots, at_knots, spline.at_rows(at_knots))))
     plans += [(way, k, grown[k]) for k, way in enumerate((flat, learned)) if grown]
+    if examples.dated:  # later rows may lie where no earlier one did, and only a trend follows them
+        plans = [plan for plan in plans if plan[0] is learned]
     sets = [
         Candidates(
             rows,
@@ -157,15 +162,18 @@ def fit_learned(
     ]
     weights = stack(sets, rows.weights)
 
-    recipes, records = [], []
-    kept = zip(plans, sets, without_traces(weights), strict=True)
+    recipes, records, heavy = [], [], without_traces(weights)
+    used = [(one, shares) for one, shares in zip(sets, heavy, strict=True) if shares]
+    below = np.array([one.below(shares) for one, shares in used])
+    stress = stress_for(below, np.array([sum(s.values()) for _, s in used]), rows.weights)
+    kept = zip(plans, sets, heavy, strict=True)
     for (way, k, how), one, shares in sorted(kept, key=lambda three: -sum(three[2].values())):
         if not shares:
             break
         smoother: Along | Among
         if isinstance(how, tuple):
             table = ScoreTable.smoothed(how[2], one.z, rows.weights, shares, kernel)
-            smoother, near = Along(k, how[0], how[1], table), _GUIDES[k]
+            smoother, near = Along(k, how[0], how[1], stressed(table, stress)), _GUIDES[k]
         else:
             smoother, near = Among(k, LeafScores.of(how, one.z, shares, kernel)), _FORESTS[k]
         scores, share = one.standardiser.scores, sum(shares.values())
@@ -177,7 +185,7 @@ def fit_learned(
     pairs = zip(sets, weights, strict=True)
     b = typical([(shares, (1, one.unit / kernel.sd)) for one, shares in pairs])[1]
     selection = Selection((), b, _in_words(records[0], lone), blend=tuple(records))
-    blend = LearnedBlend(filler, trend, tuple(recipes), Blend.around((), bounds, rows.y))
+    blend = LearnedBlend(filler, trend, tuple(recipes), Blend.around((), bounds, rows.y), stress)
     return Fitted(blend, selection)
 
 

@@ -210,6 +210,7 @@ class Examples:
         owner, levels: as in `Features`.
         weights: with a mean of 1.
         groups: rows with the same number are held out together.
+        dated: whether a date is among the features, so that new rows may lie beyond them.
     """
 
     values: Singles
@@ -217,9 +218,15 @@ class Examples:
     levels: Ints
     weights: Floats
     groups: Ints
+    dated: bool = False
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def worth(self) -> Floats:
+        """The weights, scaled to sum to the number of equal rows that they are worth."""
+        return np.asarray(self.weights * self.weights.sum() / (self.weights @ self.weights))
 
     def head(self, rows: int) -> "Examples":
         """The first rows."""

@@ -8,9 +8,9 @@ import numpy as np
 from kcde_cli.arrays import Ints, Mask, generator
 from kcde_cli.conditional.auto.cells import spread_out
 from kcde_cli.conditional.auto.learned.chances import LearnedChances
+from kcde_cli.conditional.auto.learned.covariance import Covariance
 from kcde_cli.conditional.auto.learned.density import fit_learned
 from kcde_cli.conditional.auto.learned.features import Examples, Features, NumberFeatures
-from kcde_cli.conditional.auto.learned.process import Covariance
 from kcde_cli.conditional.auto.learned.unknown import LENDERS, Filler
 from kcde_cli.data.sample import Sample
 from kcde_cli.data.variable import Variable
@@ -58,7 +58,7 @@ class LearnedSteps:
         rows = rows.subset(_shuffled(np.arange(len(rows))))
         examples = self._design(places[rows.source], rows.weights, np.arange(len(rows)))
         fitted = fit_learned(self._filler, examples, rows, bounds, whole, kernel)
-        a = self._lengths(fitted.estimate.trend.location.covariance)
+        a = self._lengths(fitted.estimate.trend.rich.covariance)
         return Fitted(fitted.estimate, replace(fitted.selection, a=a))
 
     def _design(self, rows: Ints, weights: Any, groups: Ints) -> Examples:
@@ -66,13 +66,15 @@ class LearnedSteps:
         if blocks is not None and np.ptp(blocks[rows]):
             groups = blocks[rows]
         values = features(self._data.given[rows])
-        return Examples(values, features.owner, features.levels, weights / weights.mean(), groups)
+        dated = any(variable.kind == "date" for variable in self._data.variables)
+        weights = weights / weights.mean()
+        return Examples(values, features.owner, features.levels, weights, groups, dated)
 
     def _lengths(self, covariance: Covariance) -> Any:
         """For each x column, the bandwidth of a kernel that falls as the Matérn term does."""
         features, found = self._features, []
         for column, place in zip(features.columns, features.twin, strict=True):
-            inverses = covariance.sizes[0, features.owner == place]
+            inverses = covariance.inverse_lengths[features.owner == place]
             if isinstance(column, NumberFeatures):  # its value and its rank both have an sd near 1
                 found.append(
                     abs(column.unit) / np.hypot.reduce(inverses[: 1 + bool(len(column.knots))])

@@ -1,8 +1,8 @@
 """The location and the spread of y as functions of the features.
 
-A Gaussian process finds the location, and a second one the spread of its errors. One forest learns
-y itself, and another what the processes left. Their answers are combined by how well they predict
-rows that they did not see.
+A plain Gaussian process takes a first look, which shows the far rows and how the spread moves.
+With those weights, a rich process finds the location. One forest learns y itself, and another
+what the processes left. All are combined by how well they predict rows that they did not see.
 """
 
 from dataclasses import dataclass, replace
@@ -11,18 +11,27 @@ from typing import Any
 import numpy as np
 
 from kcde_cli.arrays import Floats
+from kcde_cli.conditional.auto.learned.covariance import Tuned, tune
 from kcde_cli.conditional.auto.learned.features import Examples, Singles
 from kcde_cli.conditional.auto.learned.forest import Forest, Grown, grow
-from kcde_cli.conditional.auto.learned.process import Doubt, Process, Tuned, regress, tune
+from kcde_cli.conditional.auto.learned.process import Doubt, Process, centres_for, regress
+from kcde_cli.conditional.auto.learned.spread import LogSpread, typical_size
 from kcde_cli.conditional.auto.scales import Scale
 
-_PILOT_ROWS, _TUNING_ROWS, _SPREAD_ROWS, _DOUBT_ROWS = 300, 1200, 600, 500
-_STEPS = 20
+# The rows that choose the scale, the plain covariances and the rich one; and the searches' steps.
+_SCALE_ROWS, _PLAIN_ROWS, _RICH_ROWS = 300, 700, 2600
+_PLAIN_STEPS, _RICH_STEPS = 15, 30
+_PLAIN_CENTRES, _SIZE_CENTRES, _DOUBT_CENTRES = 700, 300, 400
 _BULK = 0.02  # of the rows lie beyond the bulk at each end
 _FAR = 4.0  # robust standard deviations: beyond them, a row's weight falls
-_MOST_SIZE = 6.0  # times the usual size of an error: no row adds more to the spread
-_ROUNDS, _LEAF_ROWS = 20, 5
-_OFFSET, _EVENING, _FOREST_WAVES, _RIDGE, _FREEDOM, _DOUBT_SLOPE = 0.3, 1.0, 3, 2.0, 8.0, 0.5
+_OFFSET = 0.3  # of the typical size is added to each error's, before the logarithm
+_EVENING = 1.0  # a row weighs as this power of its inverse spread; 2 would trust the spread fully
+_MOST_SIZE = 6.0  # times its spread: no row's error counts for more in a forest
+_ROUNDS, _Y_LEAF, _ERROR_LEAF = 20, 2, 5  # of the forests' trees, and the least rows in a leaf
+_SHAPE_WAVES = np.arange(2, 5)
+_RIDGE = 4.0  # the precision of the prior of a learner's share, for errors of size 1
+_PLAIN_SHARE = 0.5  # in that prior
+_OPTIMISM = 1.0  # log-likelihood that held-out rows gain from each parameter that they helped set
 
 
 @dataclass(frozen=True)
@@ -35,116 +44,136 @@ class Answers:
 
 
 @dataclass(frozen=True)
+class FirstLook:
+    """The plain process, the process of its errors' sizes, and the spread that they give."""
+
+    plain: Process
+    size: Process
+    doubt: Doubt
+    spread: LogSpread
+
+    def signs(self, values: Singles) -> list[Floats]:
+        """Of the spread. The second is the location."""
+        location = self.plain(values)[:, 0]
+        return [self.doubt(values), location, self.size(_beside(values, location))[:, 0]]
+
+
+@dataclass(frozen=True)
 class LearnedTrend:
-    """It works on (the scale's value − centre) / unit, and answers on the scale itself."""
+    """It works on (the scale's value − centre) / unit, and answers on the scale itself.
+
+    Attributes:
+        in_leaves: for each forest, the means in its leaves.
+        shares: how much of each of the `_corrections` is added to the rich process.
+    """
 
     scale: Scale
     centre: float
     unit: float
-    location: Process
-    doubt: Doubt
-    size: Process
-    first_spread: "LogSpread"
+    first: FirstLook
+    rich: Process
     forests: tuple[Forest, ...]
     in_leaves: tuple[Floats, ...]
-    stacking: Floats
-    last_spread: "LogSpread"
+    shares: Floats
+    spread: LogSpread
 
     def __call__(self, values: Singles) -> Answers:
-        location, doubt = self.location(values)[:, 0], self.doubt(values)
-        wider = np.column_stack([values, location]).astype(np.float32)
-        signs = [location, doubt, self.size(wider)[:, 0]]
-        spread = self.first_spread(signs)
-        leaves: tuple[Any, ...] = ()
-        if self.forests:
-            widest = np.column_stack([wider, np.log(spread)]).astype(np.float32)
-            leaves = self.forests[0].leaves(values), self.forests[1].leaves(widest)
-            direct, left = (one @ means for one, means in zip(leaves, self.in_leaves, strict=True))
-            location = location + _corrections(location, spread, direct, left) @ self.stacking
-            spread = self.last_spread([*signs, np.log(left[:, 1])])
+        signs, location = self.first.signs(values), self.rich(values)[:, 0]
+        spread = self.first.spread(signs)
+        inputs = values, _beside(values, location, np.log(spread))
+        leaves = tuple(one.leaves(at) for one, at in zip(self.forests, inputs, strict=False))
+        near = [one @ means for one, means in zip(leaves, self.in_leaves, strict=True)]
+        location += _corrections(location, signs[1], spread, near) @ self.shares
+        spread = self.spread(signs + [np.log(errors[:, 1]) for errors in near[1:]])
         return Answers(self.centre + self.unit * location, self.unit * spread, leaves)
 
 
 def learn_trend(
-    examples: Examples, y: Floats, scales: list[Scale], scored: int, with_forests: bool
+    everything: Examples, y: Floats, scales: list[Scale], scored: int, with_forests: bool
 ) -> tuple[LearnedTrend, Answers, tuple[Grown, ...]]:
     """The trend on the likeliest scale, its held-out answers at the first rows, and its forests."""
-    scale, pilot = _likeliest_scale(examples.head(_PILOT_ROWS), y, scales)
-    target, centre, unit = _standardised(scale.forward(y)[0])
-    few = examples.head(_TUNING_ROWS)
-    errors = (
-        target[: len(few)]
-        - regress(pilot.covariance, few, target[: len(few), None], scored)[1][:, 0]
+    scale, pilot = _likeliest_scale(everything.head(_SCALE_ROWS), y, scales)
+    targets, centre, unit = _standardised(scale.forward(y)[0])
+    rows, target = everything.head(scored), targets[:scored]
+    first, plain, sized, signs = _first_look(rows, target, pilot)
+    spread = first.spread(signs)
+
+    others = first.signs(everything.values[scored:])
+    spreads = np.append(spread, first.spread(others))
+    precisions = _trust((targets - np.append(signs[1], others[1])) / spreads) / spreads**_EVENING
+    precisions /= precisions.mean()
+    few = everything.head(_RICH_ROWS)
+    tuned = tune(
+        few, targets[: len(few), None], _RICH_STEPS, plain, True, 1 / precisions[: len(few)]
     )
-    tuned = tune(few, target[: len(few), None], _STEPS, pilot, 1 / _trust(errors))
-    rows, own = examples.head(scored), target[:scored]
-    process, held_out = regress(tuned.covariance, rows, own[:, None], scored)
-    location = held_out[:, 0]
-
-    doubt, row_doubt = Doubt.of(tuned.covariance, rows, _DOUBT_ROWS)
-    wider = rows.beside(location[:, None])
-    sizes = np.abs(own - location)
-    logs = _standardised(np.log(sizes + _OFFSET * _typical(sizes)))[0][:, None]
-    covariance = tune(wider.head(_SPREAD_ROWS), logs[:_SPREAD_ROWS], _STEPS).covariance
-    size, row_size = regress(covariance, wider, logs, scored, share=0.25)
-    signs = [location, row_doubt, row_size[:, 0]]
-    first_spread = LogSpread.of(signs, sizes, rows.weights)
-    spread = first_spread(signs)
-
-    precisions = _trust((own - location) / spread) * spread**-_EVENING
-    precisions *= rows.weights
-    process, held_out = regress(
-        tuned.covariance, replace(rows, weights=precisions), own[:, None], scored
+    weighted = replace(everything, weights=everything.weights * precisions)
+    rich, held_out = regress(
+        tuned.covariance, weighted, targets[:, None], centres_for(len(y)), scored
     )
-    signs[0] = location = held_out[:, 0]
-    wider = rows.beside(location[:, None])
-    last_spread = first_spread = LogSpread.of(signs, np.abs(own - location), rows.weights)
-    spread = first_spread(signs)
+    location, errors = held_out[:, 0], (target - held_out[:, 0]) / spread
 
-    grown: tuple[Grown, ...] = ()
-    in_leaves: tuple[Floats, ...] = ()
-    stacking = np.empty(0)
+    grown: list[Grown] = []
+    means = []
     if with_forests:
-        left = ((own - location) / spread).clip(-_MOST_SIZE, _MOST_SIZE)
-        widest = wider.beside(np.log(spread)[:, None])
-        grown = (
-            grow(rows, np.c_[own, _waves(own)], 2, _ROUNDS),
-            grow(widest, np.c_[left, _waves(left)], _LEAF_ROWS, _ROUNDS),
+        left, wider = (
+            errors.clip(-_MOST_SIZE, _MOST_SIZE),
+            rows.beside(np.c_[location, np.log(spread)]),
         )
-        in_leaves, (direct, near) = zip(
-            grown[0].means(own), grown[1].means(np.c_[left, np.abs(left) + 0.1]), strict=True
-        )
-        corrections = _corrections(location, spread, direct, near)
-        stacking = _stacking(corrections / spread[:, None], (own - location) / spread, rows.weights)
-        location = location + corrections @ stacking
-        signs.append(np.log(near[:, 1]))
-        last_spread = LogSpread.of(signs, np.abs(own - location), rows.weights)
-        spread = last_spread(signs)
-    forests = tuple(one.forest for one in grown)
-    trend = LearnedTrend(
-        scale,
-        centre,
-        unit,
-        process,
-        doubt,
-        size,
-        first_spread,
-        forests,
-        in_leaves,
-        stacking,
-        last_spread,
+        grown = [
+            grow(rows, np.c_[target, _waves(target)], _Y_LEAF, _ROUNDS),
+            grow(wider, np.c_[left, _waves(left)], _ERROR_LEAF, _ROUNDS),
+        ]
+        means = [grown[0].means(target), grown[1].means(np.c_[left, np.abs(left) + _OFFSET])]
+    in_leaves, near = tuple(one[0] for one in means), [one[1] for one in means]
+    corrections = _corrections(location, signs[1], spread, near)
+    # The covariances were tuned on the rows that they are now judged on, which flatters them.
+    flattery = _OPTIMISM * np.array([one.freedom for one in (plain, tuned)]) / max(len(rows), 1)
+    shares = _shares(corrections / spread[:, None], errors, rows, flattery)
+    location = location + corrections @ shares
+    signs += [np.log(one[:, 1]) for one in near[1:]]
+    last = LogSpread.of(signs, target - location, rows)
+    held = Answers(centre + unit * location, unit * last(signs))
+    widening = min(
+        flattery @ [shares[0], 1 - shares[0]] + last.slopes[2] * sized.freedom / len(rows), 1
     )
-    return trend, Answers(centre + unit * location, unit * spread), grown
+    last = replace(last, intercept=last.intercept + widening)
+    forests = tuple(one.forest for one in grown)
+    trend = LearnedTrend(scale, centre, unit, first, rich, forests, in_leaves, shares, last)
+    return trend, held, tuple(grown)
 
 
-def _likeliest_scale(examples: Examples, y: Floats, scales: list[Scale]) -> tuple[Scale, Tuned]:
+def _likeliest_scale(rows: Examples, y: Floats, scales: list[Scale]) -> tuple[Scale, Tuned]:
     found = []
     for scale in scales:
         value, slope = scale.forward(y)
         target, _, unit = _standardised(value)
-        tuned = tune(examples, target[: len(examples), None], _STEPS)
-        found.append((tuned.loss - np.log(slope[: len(examples)] / unit).sum(), scale, tuned))
+        tuned = tune(rows, target[: len(rows), None], _PLAIN_STEPS)
+        found.append((tuned.loss - np.log(slope[: len(rows)] / unit).sum(), scale, tuned))
     return min(found, key=lambda one: one[0])[1:]
+
+
+def _first_look(
+    rows: Examples, target: Floats, pilot: Tuned
+) -> tuple[FirstLook, Tuned, Tuned, list[Floats]]:
+    """With its two covariances, and its held-out signs at the rows."""
+    n, few, column = len(rows), rows.head(_PLAIN_ROWS), target[:, None]
+    trust = _trust(target - regress(pilot.covariance, rows, column, _SCALE_ROWS, n)[1][:, 0])
+    tuned = tune(few, column[: len(few)], _PLAIN_STEPS, pilot, noise=1 / trust[: len(few)])
+    weighted = replace(rows, weights=rows.weights * trust)
+    plain, location = regress(tuned.covariance, weighted, column, _PLAIN_CENTRES, n)
+
+    errors, wider = column - location, rows.beside(location)
+    logs = _standardised(np.log(np.abs(errors) + _OFFSET * typical_size(errors)))[0]
+    sized = tune(wider.head(_PLAIN_ROWS), logs[:_PLAIN_ROWS], _PLAIN_STEPS)
+    size, row_size = regress(sized.covariance, wider, logs, _SIZE_CENTRES, n)
+    doubt = Doubt(tuned.covariance, rows.values[:_DOUBT_CENTRES])
+    signs = [doubt(rows.values, rows.groups), location[:, 0], row_size[:, 0]]
+    first = FirstLook(plain, size, doubt, LogSpread.of(signs, errors[:, 0], rows))
+    return first, tuned, sized, signs
+
+
+def _beside(values: Singles, *columns: Floats) -> Singles:
+    return np.column_stack([values, *columns]).astype(np.float32)
 
 
 def _standardised(values: Floats) -> tuple[Floats, float, float]:
@@ -155,74 +184,42 @@ def _standardised(values: Floats) -> tuple[Floats, float, float]:
     return (values - centre) / unit, centre, unit
 
 
-def _typical(sizes: Floats) -> float:
-    return max(float(np.median(sizes)), 1e-9)
-
-
 def _trust(errors: Floats) -> Floats:
     """A weight that is 1 for an ordinary error, and falls as a far one's inverse square."""
-    far = _FAR * _typical(np.abs(errors)) / 0.6745
+    far = _FAR * typical_size(errors) / 0.6745
     return np.asarray((far / np.maximum(np.abs(errors), far)) ** 2)
 
 
 def _waves(values: Floats) -> Floats:
     """Cosines of the ranks. Trees that part these find changes of shape, and not only of mean."""
     ranks = np.searchsorted(np.sort(values), values) / len(values)
-    return np.cos(np.pi * ranks[:, None] * np.arange(2, 2 + _FOREST_WAVES))
+    return np.asarray(np.cos(np.pi * ranks[:, None] * _SHAPE_WAVES))
 
 
-def _corrections(location: Floats, spread: Floats, direct: Floats, left: Floats) -> Floats:
-    return np.column_stack([direct - location, spread * left[:, 0]])
+def _corrections(rich: Floats, plain: Floats, spread: Floats, near: list[Floats]) -> Floats:
+    """rows × learners: what the plain process and any forests would add to the rich one."""
+    return np.column_stack(
+        [plain - rich, *([near[0] - rich, spread * near[1][:, 0]] if near else [])]
+    )
 
 
-def _stacking(corrections: Floats, errors: Floats, weights: Floats) -> Floats:
-    """How much of each correction to take, by robust least squares with no negative share."""
-    from scipy.optimize import nnls
+def _shares(corrections: Floats, errors: Floats, rows: Examples, flattery: Floats) -> Floats:
+    """How much of each correction to take, by robust least squares."""
+    from scipy.optimize import lsq_linear
 
-    shares = np.zeros(corrections.shape[1])
+    count, unit = corrections.shape[1], typical_size(errors) / 0.6745
+    # A forest cannot follow a trend past the last date.
+    most = np.array([1, 1e-9 if rows.dated else 1, 1.5])[:count]
+    shares, prior = np.zeros(count), np.array([_PLAIN_SHARE, 0, 0])[:count]
     for _ in range(3):
-        sizes = np.abs(errors - corrections @ shares)
-        roots = np.sqrt(weights / np.maximum(sizes / (2 * _typical(sizes)), 1))
-        ridge = _RIDGE * np.eye(len(shares))
-        matrix = np.vstack([corrections * roots[:, None], ridge])
-        shares = nnls(matrix, np.append(errors * roots, 0 * shares))[0]
-    return np.minimum(shares, [1, 1.5])
+        sizes = np.abs(errors - corrections @ shares) / unit
+        weights = rows.worth / np.maximum(sizes / 1.35, 1) / unit**2
+        gram = corrections.T * weights @ corrections + _RIDGE * np.eye(count)
+        charges = len(rows) * np.array([flattery[1] - flattery[0], flattery[1], 0])[:count]
+        right = corrections.T * weights @ errors + _RIDGE * prior + _CHARGE * charges
+        root = np.linalg.cholesky(gram)
+        shares = lsq_linear(root.T, np.linalg.solve(root, right), (0, most), "bvls").x
+    return shares
 
 
-@dataclass(frozen=True)
-class LogSpread:
-    """A spread whose logarithm is linear in some signs of it, each held to the range it had."""
-
-    ends: Floats
-    slopes: Floats
-    intercept: float
-
-    @staticmethod
-    def of(signs: list[Floats], sizes: Floats, weights: Floats) -> "LogSpread":
-        """By the likelihood of a law with heavy tails, and a prior that keeps the slopes small."""
-        from scipy.optimize import minimize
-
-        table = np.column_stack(signs)
-        centres, worth = table.mean(axis=0), weights * weights.sum() / (weights @ weights)
-        squares = (sizes / _typical(sizes)) ** 2
-        centred = np.c_[np.ones(len(table)), table - centres]
-        prior_mean = np.array([0, 0, _DOUBT_SLOPE, 0.5, 0])[: centred.shape[1]]
-        prior = np.array([0, 25, 8, 8, 8])[: centred.shape[1]]
-        freedom = _FREEDOM
-
-        def loss(slopes: Floats) -> tuple[float, Floats]:
-            logs, off = centred @ slopes, slopes - prior_mean
-            ratios = squares * np.exp(-2 * logs.clip(-30, 30)) / freedom
-            value = worth @ (logs + (freedom + 1) / 2 * np.log1p(ratios)) + prior @ off**2 / 2
-            slope = (worth * (1 - (freedom + 1) * ratios / (1 + ratios))) @ centred + prior * off
-            return value / len(logs), slope / len(logs)
-
-        limits = [(None, None)] * 2 + [(0, None)] * (len(signs) - 1)
-        found = minimize(loss, prior_mean, jac=True, method="L-BFGS-B", bounds=limits).x
-        ends = np.array([table.min(axis=0), table.max(axis=0)])
-        ends[1, 1] = np.inf  # the doubt may go on growing beyond the data
-        return LogSpread(ends, found[1:], found[0] + np.log(_typical(sizes)) - centres @ found[1:])
-
-    def __call__(self, signs: list[Floats]) -> Floats:
-        logs = self.intercept + np.column_stack(signs).clip(*self.ends) @ self.slopes
-        return np.asarray(np.exp(logs))
+_CHARGE = 1.0
