@@ -44,7 +44,7 @@ def test_the_width_follows_the_standard_error_of_a_weighted_mean():
 
 def test_rows_that_share_an_x_are_halved_at_random():
     x, y = line(400)
-    assert half_width(x.round(), y) > y.std() / np.sqrt(400)
+    assert half_width((2 * x).round() / 2, y) > y.std() / np.sqrt(400)
 
 
 def test_copied_rows_add_nothing():
