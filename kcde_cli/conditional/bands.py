@@ -17,6 +17,7 @@ from kcde_cli.data.sample import Sample
 from kcde_cli.errors import EstimateWarning, InputError, unknown_name
 from kcde_cli.numerics import confidence
 from kcde_cli.numerics.confidence import ANGLE, AS_IT_IS, HALVES, ROOT, SIMULATIONS, Refits
+from kcde_cli.numerics.settings import on_one_thread
 
 if TYPE_CHECKING:
     from kcde_cli.conditional.fit import ConditionalFit
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _TRANSFORMS = {"mean": AS_IT_IS, "quantile": AS_IT_IS} | dict.fromkeys(
     ["cdf", "sf", "pdf", "pmf"], ANGLE
 )
+_BATCH = 20_000  # rows
 # Kept outside the fit, so that they are not saved with it, and go when it does.
 _REFITS: "WeakKeyDictionary[ConditionalFit, Refits[ConditionalFit]]" = WeakKeyDictionary()
 
@@ -66,6 +68,7 @@ def _possible_values(law: Law, low: Floats, high: Floats) -> tuple[Floats, Float
     return low, high
 
 
+@on_one_thread
 def _refits(fit: "ConditionalFit") -> "Refits[ConditionalFit]":
     data, rng = fit.data, generator(None)
     unit = units(data, rng)
@@ -100,7 +103,12 @@ def _simulated(data: Sample, law: Law, rng: np.random.Generator) -> Iterator[Sam
     """
     row = copies(data)
     slices = shuffled_runs((row[-1] + 1) * SIMULATIONS, SIMULATIONS, rng).reshape(-1, SIMULATIONS)
-    for one in slices.T:
-        levels = (one + rng.random(len(one))) / SIMULATIONS
-        y = law.quantile(levels[row], data.given)
+    levels = ((slices + rng.random(slices.shape)) / SIMULATIONS)[row]
+    draws = np.empty(levels.shape)
+    for start in range(0, data.n, _BATCH):
+        progress.step()
+        rows = slice(start, start + _BATCH)
+        x = data.given[rows].repeat(SIMULATIONS, axis=0)  # so that the work on an x is done once
+        draws[rows] = law.quantile(levels[rows].ravel(), x).reshape(-1, SIMULATIONS)
+    for y in draws.T:
         yield replace(data, values=np.asfortranarray(np.c_[data.given, y]))

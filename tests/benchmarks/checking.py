@@ -1,6 +1,6 @@
 """The figures of docs/checking.md: how often bands cover the truth, and what `check` decides.
 
-python tests/benchmarks/checking.py [PART]... [--share S]
+python -m tests.benchmarks.checking [PART]... [--share S]
 
 With no part it runs them all, in about 25 minutes. --share scales the numbers of samples.
 """
@@ -13,7 +13,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import signal, stats
-from timing import machine
 
 import kcde_cli as kcde
 from kcde_cli.conditional.checking.api import run_checkup
@@ -22,6 +21,7 @@ from kcde_cli.conditional.checking.verdict import verdict
 from kcde_cli.models import awkward_counts, several_x
 from kcde_cli.models.awkward_densities import MODELS
 from kcde_cli.models.conditional import on_grid
+from tests.benchmarks.timing import machine
 
 # The method of the bands was chosen on the first five, with other seeds.
 FIVE = ["model-3.5", "model-3.6", "widening", "skewed-noise", "heavy-noise"]
@@ -223,7 +223,7 @@ def parts(share):
         "series": lambda: series_bands(some(30)),
         "mass": lambda: mass_bands(some(10)),
         "default": lambda: default_verdicts(FIVE[:2], [50, 100, 250, 500, 1000], some(20)),
-        "default-several": lambda: default_verdicts(shipped, [500], some(8)),
+        "default-several": lambda: default_verdicts(shipped, [500], some(5)),
         "wrong": lambda: wrong_bandwidths(some(20)),
         "speed": speed,
     }

@@ -25,6 +25,8 @@ from kcde_cli.selection import Selector
 
 BASELINE = "ignoring x"
 _MOST_TESTED = 10_000  # rows, which measure a coverage of 90% to within 0.6 points
+# With a compact kernel, the named selectors' laws are summed over pairs of tested and fitted rows.
+_MOST_PAIRS, _FEWEST_TESTED = 50_000_000, 500
 _MOST_BASELINE_ROWS = 20_000
 _FEWEST_ROWS, _MOST_FOLDS = 10, 100
 # No row's log score counts as more than this above the baseline's median, so that means are finite.
@@ -99,7 +101,10 @@ class Checkup:
         if distinct < _FEWEST_ROWS:
             what = "rows" if data.time is None else "different times"
             raise InputError(f"a check needs at least {_FEWEST_ROWS} {what}, not {distinct}")
-        plan, scorer = Folds.of(data, folds, _MOST_TESTED, source), Scorer.of(data, unit)
+        most = _MOST_TESTED
+        if kernel.has_edge and not all(isinstance(one, Auto) for one in selectors.values()):
+            most = min(most, max(_MOST_PAIRS // data.n, _FEWEST_TESTED))
+        plan, scorer = Folds.of(data, folds, most, source), Scorer.of(data, unit)
         parts: dict[str, list[Scores]] = {name: [] for name in (*selectors, BASELINE)}
         with progress.bar("Checking", total=len(plan.splits) * len(parts), delay=2) as bar:
             for fitted, tested in plan.splits:

@@ -64,7 +64,9 @@ def holds_dates(column: TextColumn, missing: Sequence[str], order: str | None = 
 
     def is_date(cell: str) -> bool:
         in_digits = _DIGITS.fullmatch(cell) or (order and _YEAR_LAST.fullmatch(cell))
-        return bool(in_digits or _QUARTER.fullmatch(cell) or (_SPELT.match(cell) and not is_number(cell)))
+        return bool(
+            in_digits or _QUARTER.fullmatch(cell) or (_SPELT.match(cell) and not is_number(cell))
+        )
 
     cells = column.sample(missing)
     return 2 * sum(map(is_date, cells)) > len(cells)
