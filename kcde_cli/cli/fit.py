@@ -33,7 +33,7 @@ _INCHES = click.FloatRange(2, 30)
     "--at",
     metavar="X",
     multiple=True,
-    help="An x to report, or some of several, as in age=40,sex=f. Repeatable.",
+    help='An x to report, or some of several, as in "age=40,sex=f". Repeatable.',
 )
 @click.option(
     "--quantile",
@@ -114,7 +114,7 @@ def fit(
       kcde fit geyser.csv --x waiting --y duration --at 60 --at 80 --json
       kcde fit geyser.csv --x waiting --y duration --selector mh -o iterations=40000
       kcde fit rain.csv --x date --y mm --bounds 0 none --exceed 10 --at 2024-06-01
-      kcde fit pay.csv --y wage --x age --x sex --at age=40,sex=f --bands --save pay.kcde
+      kcde fit pay.csv --y wage --x age --x sex --at "age=40,sex=f" --bands --save pay.kcde
       kcde fit pay.csv --y wage --x age --x sex --figure centiles --plot centiles.pdf
       kcde fit river.csv --y flow --time date --lag 1 --lag 2
       kcde sample model-3.6 -n 500 | kcde fit - --x x --y y

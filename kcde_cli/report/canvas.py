@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import matplotlib.style
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
@@ -23,7 +24,16 @@ _MARKERS = "os^Dv<>PXph"
 _DASHES = ["-", "--", "-.", (0, (5, 1, 1, 1, 1, 1))]
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
+# For letters that matplotlib's own font lacks: those of these that are installed, in this order.
+_FURTHER_FONTS = [
+    *("Microsoft YaHei", "Malgun Gothic"),  # Windows
+    "Arial Unicode MS",  # macOS
+    *("Noto Sans CJK JP", "WenQuanYi Micro Hei"),  # Linux
+]
+_INSTALLED = set(font_manager.get_font_names())
+
 STYLE: dict[str, Any] = {
+    "font.family": ["sans-serif", *(font for font in _FURTHER_FONTS if font in _INSTALLED)],
     "font.size": 8.5,
     "axes.titlesize": 9,
     "axes.titlelocation": "left",

@@ -72,7 +72,8 @@ def test_the_text_lists_the_columns_and_varies_those_that_matter(fit):
     age = TABLE["age"].quantile(0.5, "lower")
     assert f"city=Paris, TX {weights(age, 'Paris, TX') @ TABLE['pay']:.2f} " in text
     assert ("age=" in text, "noise=" in text, "*" in text) == (True, False, False)
-    assert "age=90* " in fit(*FIXED, "--at", "age=90")
+    far = fit(*FIXED, "--at", "age=90")
+    assert ("age=90* " in far, "held at city = Rome, noise = " in far) == (True, True)
 
 
 def test_a_lone_category_gets_a_row_for_each_level_with_its_weighted_mean(fit):
@@ -114,8 +115,9 @@ def test_names_and_labels_may_hold_commas_and_equals_signs(text, given):
             read_place(text, xs, False)
 
 
-def test_a_series_gets_the_forecast_of_its_next_value(kcde):
-    days = pd.bdate_range(end="2021-01-01", periods=N)  # a Friday
+@pytest.mark.parametrize(("step", "then"), [("B", "2021-01-04"), ("MS", "2021-02-01")])
+def test_a_series_gets_the_forecast_of_its_next_value(kcde, step, then):
+    days = pd.date_range(end="2021-01-01", periods=N, freq=step)  # a Friday
     series = pd.DataFrame({"day": days, "y": TABLE["pay"]})
     series.sample(frac=1, random_state=0).to_csv("series.csv", index=False)
     command = ("fit", "series.csv", "--y", "y", "--time", "day", "--lag", 2, "--json")
@@ -123,7 +125,7 @@ def test_a_series_gets_the_forecast_of_its_next_value(kcde):
     assert (row["next"], row["x"]) == (True, y[-2])
     assert row["mean"] == pytest.approx(np.average(y[2:], weights=norm.pdf(y[:-2], y[-2], 2)))
     dated = kcde(*command, "--x", "day", "--bandwidth", 50, 2, 1, "--at", "next").stdout
-    assert [row["x"] for row in json.loads(dated)["at"]] == [{"day": "2021-01-04", "y_lag2": y[-2]}]
+    assert [row["x"] for row in json.loads(dated)["at"]] == [{"day": then, "y_lag2": y[-2]}]
 
 
 def test_bands_are_those_of_the_python_api_in_every_output(fit):

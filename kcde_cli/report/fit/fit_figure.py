@@ -28,7 +28,6 @@ from kcde_cli.report.fit.section import AxisStyle, Section
 
 _OVERVIEW_PANELS = 9  # for several x
 _MOST_IN_PAIRS = 6  # more panels stand three abreast
-_NAMED_VALUES = 8  # of the held columns, in a footnote
 _ONE_PANEL = (4.6, 3.2)  # inches
 _ROW_HEIGHTS = {2: 2.3, 3: 2.0}  # inches, by the number of panels across
 _TRACE_HEIGHT = 1.3
@@ -95,11 +94,16 @@ def draw_panels(
         remarks = [] if options.title == "" else caption.remarks
         is_served = not is_first and legends[k] == legends[kinds.index(panel.kind)]
         captions[k] = Caption(title, remarks, () if is_served else caption.keys, is_served)
-    if has_heading and heading:
-        wrap(figure.suptitle(heading, x=0.01, ha="left", size=9.5), 0.98 * figure.bbox.width)
+    texts = (
+        [figure.suptitle(heading, x=0.01, ha="left", size=9.5)] if has_heading and heading else []
+    )
     if (footnote := _footnote(panels)) and is_own and options.title != "":
-        wrap(figure.supxlabel(footnote, x=0.01, ha="left", size=7), 0.98 * figure.bbox.width)
-    set_captions(figure, dict(zip(axes, captions, strict=True)), is_own and not options.size)
+        texts.append(figure.supxlabel(footnote, x=0.01, ha="left", size=7))
+    # What matplotlib warns of here, such as a missing letter, it repeats when the figure is drawn.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        for text in texts:
+            wrap(text, 0.98 * figure.bbox.width)
+        set_captions(figure, dict(zip(axes, captions, strict=True)), is_own and not options.size)
 
 
 def _overview_of_one(figure: Figure, section: Section) -> tuple[list[Panel], list[Axes]]:
@@ -184,13 +188,8 @@ def _footnote(panels: Sequence[Panel]) -> str:
         row = rows_at(fit, [held])[0]
         values |= {k: row[k] for k in views.by_effect(fit) if k not in free}
     if values:
-        xs, order = fit.data.variables, [k for k in views.by_effect(fit) if k in values]
-        pairs = [
-            f"{short(xs[k].name, 24, 1)} = {short(views.brief(xs[k], values[k]), 24, 1)}"
-            for k in order[:_NAMED_VALUES]
-        ]
-        pairs += [f"and {len(order) - len(pairs)} more"] * (len(pairs) < len(order))
-        sentences.append(f"Held where not shown: {', '.join(pairs)}.")
+        pairs = views.listed_values(fit, values, lambda text: short(text, 24, 1))
+        sentences.append(f"Held where not shown: {pairs}.")
         if any(panel.kind != "surface" for panel in curves):
             sentences.append("Dots are from the rows nearest to those values.")
     if any(panel.section.is_remote.any() for panel in curves):

@@ -9,6 +9,7 @@ import numpy as np
 from tabulate import tabulate
 
 from kcde_cli.arrays import Floats, Ints
+from kcde_cli.conditional.effects import typical
 from kcde_cli.conditional.fit import ConditionalFit
 from kcde_cli.report.fit import views
 from kcde_cli.report.fit.fit_heading import WIDTH, heading, paragraph
@@ -68,13 +69,14 @@ def _lines(name: str, row: _Row) -> list[tuple[str, _Row]]:
 def _legend(fit: ConditionalFit, places: Sequence[Place], row: _Row) -> list[str]:
     """Sentences on how to read the tables' rows."""
     sentences, variables = [], fit.data.variables
-    is_given = [len(place.given) == len(fit.columns) for place in places]
     if any(place.is_next for place in places):
-        known = [(variables[k], code) for k, code in next_values(fit).items()]
-        values = ", ".join(f"{x.name} = {views.brief(x, code)}" for x, code in known)
+        values = views.listed_values(fit, next_values(fit))
         sentences.append(f'"{NEXT}" forecasts the next {variables[-1].name}, at {values}.')
-    if len(fit.columns) > 1 and not all(is_given):
-        sentences.append("A column that a row does not name is held at its typical value, above.")
+    named = [{*place.given, *(next_values(fit) if place.is_next else ())} for place in places]
+    held = [k for k in range(len(fit.columns)) if any(k not in own for own in named)]
+    if held:
+        values = views.listed_values(fit, dict(zip(held, typical(fit.data)[held], strict=True)))
+        sentences.append(f"Where a row does not name them, columns are held at {values}.")
     if "bands" in row:
         sentences.append(
             f'"low" and "high" are the ends of a {100 * row["bands"]["level"]:g}% confidence '

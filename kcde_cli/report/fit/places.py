@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.effects import typical
@@ -20,6 +21,7 @@ from kcde_cli.report.fit import views
 NEXT = "next"
 _VARIED_COLUMNS = 3  # that get default rows of their own, if there are several
 _LEVELS_ALONE, _LEVELS_AMONG_OTHERS = 12, 4
+_LAST_DATES = 12  # of a series, which show its step
 _LOW_AND_HIGH = (0.1, 0.9)  # quantiles
 
 
@@ -61,13 +63,17 @@ def next_values(fit: ConditionalFit) -> dict[int, float]:
     values = {}
     for k, x in enumerate(xs):
         if x.name == series.time.name if series.time else x.kind == "date":
-            times = np.unique(views.seen(fit, k))
-            step = np.quantile(np.diff(times), 0.5, method="lower")
-            if series.working_days:
-                day = x.decode(times[-1:]).astype("datetime64[D]")
-                step = (np.busday_offset(day, 1) - day).astype(float)[0]
-            values[k] = float(times[-1] + step)
+            values[k] = _next_time(x, np.unique(views.seen(fit, k)), series.working_days)
     return values | dict(enumerate(series.upcoming, len(xs) - len(series.lags)))
+
+
+def _next_time(x: Variable, times: Floats, working_days: bool) -> float:
+    """One step after the last time. Months and working days are steps of uneven length."""
+    if x.kind == "date" and len(times) > 2:
+        dates = pd.DatetimeIndex(x.decode(times[-_LAST_DATES:]))
+        if step := "B" if working_days else pd.infer_freq(dates):
+            return float(x.encode(pd.date_range(dates[-1], periods=2, freq=step))[1])
+    return float(times[-1] + np.quantile(np.diff(times), 0.5, method="lower"))
 
 
 def table_places(fit: ConditionalFit, given: Sequence[Place]) -> list[Place]:

@@ -125,6 +125,7 @@ class Ruler:
         """Set an axis up, with margins that are shares of its length."""
         axis = axes.xaxis if which == "x" else axes.yaxis
         scale = axes.set_xscale if which == "x" else axes.set_yscale
+        inches = axes.bbox.size["xy".index(which)] / axes.figure.dpi
         if self.labels:
             ticks = range(0, len(self.labels), 1 + (len(self.labels) - 1) // _MOST_LABELS)
             axis.set_ticks(ticks, short_apart([self.labels[k] for k in ticks], 16))
@@ -132,20 +133,18 @@ class Ruler:
             scale("log")
         elif self.knee:
             scale("asinh", linear_width=self.knee)
-            axis.set_ticks(
-                *self._log_ticks(which, axes.bbox.size["xy".index(which)] / axes.figure.dpi)
-            )
+            axis.set_ticks(*self._log_ticks(which, inches))
             axis.set_ticks([], minor=True)
         elif self.variable.kind == "date":
-            locator = dates.AutoDateLocator(minticks=3, maxticks=6)  # type: ignore[no-untyped-call]
+            locator = dates.AutoDateLocator(minticks=2, maxticks=6 if inches > 2 else 4)  # type: ignore[no-untyped-call]
             axis.set_major_locator(locator)
             axis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         else:  # fewer ticks along the bottom when their labels are long
             size = max(abs(self.low), abs(self.high), 1)
             digits = np.log10(size / min((self.high - self.low) / 6, 1)) * (which == "x")
-            most, least = (7, 2) if digits < 3 else (5, 3) if digits < 7 else (2, 2)
+            most = round(np.clip(inches / (_CHARACTER * (digits + 2.2)), 2, 7))
             axis.set_major_locator(
-                MaxNLocator(most, steps=[1, 2, 5], integer=self.is_whole, min_n_ticks=least)
+                MaxNLocator(most, steps=[1, 2, 5], integer=self.is_whole, min_n_ticks=2)
             )
         axes.set(**{f"{which}lim": self.value([-before, 1 + after])})
         if self.is_log:

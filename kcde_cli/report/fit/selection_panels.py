@@ -20,6 +20,7 @@ from kcde_cli.selection import Chain, CriterionGrid
 
 _MOST_DRAWS = 3000
 _MOST_BARS = 15
+_LEAST_AXIS = 0.1  # of effects, so that one of next to nothing looks so
 _PROFILE_REACH = 10  # times the chosen bandwidth, either way
 _MOST_COLUMNS = 5  # whose bandwidths get a trace or a profile, beside b
 
@@ -33,6 +34,7 @@ def draw_effects(axes: Axes, section: Section) -> Caption:
     axes.set_yticks(range(len(names)), short_apart(names, 16))
     axes.tick_params(axis="y", labelsize=6.5 if len(names) > 10 else None)
     axes.set(xlabel="mean change in a probability", ylim=(len(names) - 0.4, -0.6))
+    axes.set_xlim(0, max(_LEAST_AXIS, axes.get_xlim()[1]))
     axes.locator_params(axis="x", nbins=4)
     remarks = [f"{len(names)} of {len(fit.columns)}"] * (len(names) < len(fit.columns))
     return Caption("Effects", remarks + ["pale: smoothed away"] * (LIGHT in shades))

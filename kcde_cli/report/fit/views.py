@@ -1,7 +1,7 @@
 """Which part of the data to show when the user does not say, and how to ask a fit for it."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from kcde_cli.conditional.covariates import NewRows
 from kcde_cli.conditional.fit import ConditionalFit
 from kcde_cli.data.variable import Variable
 
+_NAMED_VALUES = 8
 _FEW_VALUES, _ROWS_A_VALUE = 25, 3  # such an x is shown only at its own values
 
 
@@ -38,6 +39,17 @@ def brief(variable: Variable, code: float) -> str:
     if variable.levels or variable.kind == "date":
         return variable.shown(code)
     return exact(variable, round(code) if abs(code) >= 1e5 else float(f"{code:.6g}"))
+
+
+def listed_values(
+    fit: ConditionalFit, values: Mapping[int, float], cut: Callable[[str], str] = str
+) -> str:
+    """Values of x columns, as in "age = 40, sex = f". Of many, it names those that matter most."""
+    xs, order = fit.data.variables, [k for k in by_effect(fit) if k in values]
+    pairs = [
+        f"{cut(xs[k].name)} = {cut(brief(xs[k], values[k]))}" for k in sorted(order[:_NAMED_VALUES])
+    ]
+    return ", ".join(pairs + [f"and {len(order) - len(pairs)} more"] * (len(pairs) < len(order)))
 
 
 def seen(fit: ConditionalFit, k: int) -> Floats:
