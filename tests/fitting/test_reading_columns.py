@@ -140,5 +140,6 @@ def test_new_rows_are_read_as_the_fit_had_them(saved):
     assert rows.values.iloc[0, :5].tolist() == ["01", pd.Timestamp("2020-01-31"), 20190131, True, 2]
     assert rows.values.iloc[1].dropna().to_dict() == {"zip": "99", "n": 1.5}
     assert rows.decimal == ","
+    assert read_new_rows(saved("n\tid\n40\t1\n"), [Variable("n")], Dialect()).decimal == "."
     with pytest.raises(InputError, match="unknown column 'age'"):
         read_new_rows(saved(text), [Variable("age")], Dialect())

@@ -53,7 +53,7 @@ def read_new_rows(
         cells.set_axis([text.name for text in kept], axis=1),
         pd.DataFrame(values, lines),
         separator if separator.isprintable() or separator == "\t" else ",",
-        dialect.decimal or file.usual_mark or ",",
+        dialect.decimal or file.usual_mark or ("," if separator == ";" else "."),
         file.notes,
     )
 

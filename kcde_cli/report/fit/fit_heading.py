@@ -14,8 +14,8 @@ from kcde_cli.report.fit.plain import on_screen
 WIDTH = 80  # characters
 _NAMED_COLUMNS = 3  # more are only counted in the first line
 _EFFECT = (
-    "The effect, from 0 to 1, is how far a probability of {} moves when that column takes its "
-    "value from another row."
+    "The effect, from 0 to 1, is how far a probability of {} moves when that column takes a "
+    "different value."
 )
 
 
