@@ -25,6 +25,8 @@ _EXPORTS = {
     "LSCV": "conditional.selectors.cross_validation",
     "MH": "conditional.selectors.mh",
     "MLCV": "conditional.selectors.cross_validation",
+    "Prior": "conditional.priors",
+    "Proposal": "numerics.proposals",
     "RuleNormal": "conditional.selectors.rules",
     "RuleUniform": "conditional.selectors.rules",
     "fit_pmf": "discrete.api",

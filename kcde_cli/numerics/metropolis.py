@@ -1,4 +1,4 @@
-"""Random-walk Metropolis–Hastings on positive variables, section 2.2.4.
+"""Metropolis–Hastings on positive variables, section 2.2.4.
 
 `split_rhat` and `effective_size` tell whether chains have mixed, from one variable's draws as
 chains × steps.
@@ -7,28 +7,16 @@ chains × steps.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
 from kcde_cli.arrays import Floats
+from kcde_cli.numerics.proposals import Proposal
 
 Point = Sequence[float]
-Proposal = Callable[[Point, Point, Point], tuple[Point, float]]
 
-_NORMAL = NormalDist()
 _FIRST_K = 20  # from k = 1, a rejection would make the step of rule (2.5) negative
 _WIDE_EVERY, _DRAW_EVERY = 3, 5
-
-
-def truncated_normal(point: Point, steps: Point, uniforms: Point) -> tuple[Point, float]:
-    """A normal step cut at zero, and the log of its Hastings ratio Π Φ(h/γ) / Φ(h̃/γ)."""
-    proposed, log_ratio = [], 0.0
-    for value, step, uniform in zip(point, steps, uniforms, strict=True):
-        room = _NORMAL.cdf(value / step)
-        proposed.append(value - step * _NORMAL.inv_cdf(uniform * room))
-        log_ratio += math.log(room / _NORMAL.cdf(proposed[-1] / step))
-    return proposed, log_ratio
 
 
 @dataclass(frozen=True)
@@ -39,55 +27,76 @@ class Guide:
     draw: Callable[[], Point]
 
 
-def run_chain(
-    log_density: Callable[[Point], float],
-    start: Point,
-    scales: Point,
-    steps: int,
-    burn_in: int,
-    target_acceptance: float,
-    rng: np.random.Generator,
-    propose: Proposal = truncated_normal,
-    guide: Guide | None = None,
-) -> tuple[Floats, float]:
-    """Run one chain. Gives its draws (steps × variables), and its acceptance rate after burn-in.
+@dataclass(frozen=True)
+class Sampler:
+    """Metropolis–Hastings for a density of positive variables.
 
-    A step's size is γ times each variable's scale. During the burn-in, the thesis's rule (2.5)
-    raises γ after an acceptance and lowers it after a rejection. γ is then fixed, so what follows
-    is a true Markov chain. As γ shrinks to suit one mode, every third step has a fixed, wide size
-    that can reach the others. Those steps are left out of the acceptance rate.
+    During the burn-in, the thesis's rule (2.5) raises the size γ of the steps after an acceptance,
+    and lowers it after a rejection. γ is then fixed, so what follows is a true Markov chain.
 
-    With a guide, every fifth step is a draw from it instead. Any other step must first pass the
-    test under the guide, and only then is the density computed, for a second test that corrects
-    the first (Christen and Fox, 2005). The chain's law is the density's, however poor the guide.
+    Attributes:
+        log_density: of a point, up to a constant.
+        means, sds: each variable's, roughly, for the proposal.
+        target_acceptance: the rate τ that the rule aims at.
+        wide_steps: whether every third step has a fixed, wide size. As γ shrinks to suit one mode,
+            those can still reach the others. They are left out of the acceptance rate.
+        guide: if there is one, every fifth step is a draw from it instead. Any other step must
+            first pass the test under the guide, and only then is the density computed, for a second
+            test that corrects the first (Christen and Fox, 2005). The chain's law is the density's,
+            however poor the guide.
     """
-    first_test, every = (guide.log_density, _DRAW_EVERY) if guide else (log_density, _WIDE_EVERY)
-    point, current, gamma = start, first_test(start), 2.4 / math.sqrt(len(start))
-    excess = log_density(start) - current if guide else 0.0  # of the log-density over the guide's
-    wide, draws, outcomes = 2 * gamma, [], []
-    for k, (*uniforms, coin) in enumerate(rng.uniform(1e-16, 1, (steps, len(start) + 1)).tolist()):
-        if guide and not k % every:
-            candidate, log_chance = first_test(proposed := guide.draw()), 0.0
-        else:
-            size = gamma if k % every else wide
-            proposed, log_ratio = propose(point, [size * scale for scale in scales], uniforms)
-            candidate = first_test(proposed)
-            log_chance = min(candidate - current + log_ratio, 0.0)
-        accept, new_excess = math.log(coin) < log_chance, excess
-        if accept and guide:
-            new_excess = log_density(proposed) - candidate
-            accept = math.log(coin) < log_chance + new_excess - excess
-        if accept:
-            point, current, excess = proposed, candidate, new_excess
-        draws.append(point)
-        if not k % every:
-            continue
-        if k >= burn_in:
-            outcomes.append(accept)
-        else:
-            gain = 1 / target_acceptance if accept else -1 / (1 - target_acceptance)
-            gamma += gamma * gain / (k - k // every + _FIRST_K)
-    return np.array(draws), float(np.mean(outcomes))
+
+    log_density: Callable[[Point], float]
+    means: Point
+    sds: Point
+    proposal: Proposal
+    target_acceptance: float
+    wide_steps: bool = True
+    guide: Guide | None = None
+
+    def run(
+        self, start: Point, steps: int, burn_in: int, rng: np.random.Generator
+    ) -> tuple[Floats, float]:
+        """One chain's draws (steps × variables), and its acceptance rate after the burn-in."""
+        guide, target = self.guide, self.target_acceptance
+        first_test = guide.log_density if guide else self.log_density
+        every = _DRAW_EVERY if guide else _WIDE_EVERY if self.wide_steps else None
+        point, current, gamma = start, first_test(start), 2.4 / math.sqrt(len(start))
+        excess = self.log_density(start) - current if guide else 0.0  # of it over the guide's
+        wide, adapted, draws, outcomes = 2 * gamma, 0, [], []
+        chances = rng.uniform(1e-16, 1, (steps, len(start) + 1)).tolist()
+        for k, (*uniforms, coin) in enumerate(chances):
+            is_extra = every is not None and not k % every
+            if guide and is_extra:
+                candidate, log_chance = first_test(proposed := guide.draw()), 0.0
+            else:
+                proposed, log_ratio = self._proposed(point, wide if is_extra else gamma, uniforms)
+                candidate = first_test(proposed) if min(proposed) > 0 else -math.inf
+                log_chance = min(candidate - current + log_ratio, 0.0)
+            accept, new_excess = math.log(coin) < log_chance, excess
+            if accept and guide:
+                new_excess = self.log_density(proposed) - candidate
+                accept = math.log(coin) < log_chance + new_excess - excess
+            if accept:
+                point, current, excess = proposed, candidate, new_excess
+            draws.append(point)
+            if is_extra:
+                continue
+            if k >= burn_in:
+                outcomes.append(accept)
+            else:
+                adapted += 1
+                gain = 1 / target if accept else -1 / (1 - target)
+                gamma += gamma * gain / (adapted + _FIRST_K)
+        return np.array(draws), float(np.mean(outcomes))
+
+    def _proposed(self, point: Point, gamma: float, uniforms: Point) -> tuple[Point, float]:
+        proposed, log_ratio, propose = [], 0.0, self.proposal.propose
+        for h, mean, sd, u in zip(point, self.means, self.sds, uniforms, strict=True):
+            new, one_ratio = propose(h, gamma, mean, sd, u)
+            proposed.append(new)
+            log_ratio += one_ratio
+        return proposed, log_ratio
 
 
 def _halves(draws: Floats) -> tuple[Floats, float, float]:

@@ -4,7 +4,8 @@ from scipy.stats import qmc
 
 import kcde_cli as kcde
 from kcde_cli.conditional.selectors.mh import summarised
-from kcde_cli.numerics.metropolis import run_chain
+from kcde_cli.numerics.metropolis import Sampler
+from kcde_cli.numerics.proposals import TruncatedNormal
 from kcde_cli.numerics.tabulation import DensityTable
 from tests.conditional import literal, samples
 
@@ -24,7 +25,8 @@ def test_mh_agrees_with_a_chain_on_the_literal_likelihood(name):
     x, y = samples.draw("normal", 40)
     ours = kcde.fit_conditional(x, y, name, kcde.MH(iterations=30_000)).selection
     rng, log_posterior = np.random.default_rng(1), literal_log_posterior(name, x, y)
-    draws, rate = run_chain(log_posterior, (2, 15), ours.posterior.sd, 12_000, 1000, 0.35, rng)
+    sampler = Sampler(log_posterior, (2, 15), ours.posterior.sd, TruncatedNormal(), 0.35)
+    draws, rate = sampler.run((2, 15), 12_000, 1000, rng)
     posterior, chain = summarised(draws[None], 1000, rate)
     assert ours.chain.converged
     assert (

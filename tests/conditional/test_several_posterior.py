@@ -6,7 +6,8 @@ import pytest
 import kcde_cli as kcde
 from kcde_cli.conditional.several import posterior
 from kcde_cli.numerics.importance import Approximation, importance_sample
-from kcde_cli.numerics.metropolis import Guide, effective_size, run_chain
+from kcde_cli.numerics.metropolis import Guide, Sampler, effective_size
+from kcde_cli.numerics.proposals import TruncatedNormal
 from tests.conditional import literal, mixed_samples
 
 
@@ -29,9 +30,10 @@ def test_importance_sampling_finds_the_moments_of_a_skewed_law():
 def test_a_poor_guide_does_not_change_the_chains_law():
     rng = np.random.default_rng(1)
     guide = Guide(lambda h: -h[0], lambda: [rng.exponential()])  # its mean is 1
-    gamma = run_chain(
-        lambda h: 2 * np.log(h[0]) - 1.5 * h[0], [1], [1], 30_000, 2000, 0.3, rng, guide=guide
+    sampler = Sampler(
+        lambda h: 2 * np.log(h[0]) - 1.5 * h[0], [1], [1], TruncatedNormal(), 0.3, guide=guide
     )
+    gamma = sampler.run([1], 30_000, 2000, rng)
     assert (gamma[0].mean(), gamma[0].var()) == pytest.approx((2, 4 / 3), rel=0.08)
 
 

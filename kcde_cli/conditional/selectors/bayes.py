@@ -1,28 +1,26 @@
 """The posterior of the bandwidths, the thesis's (2.3) and (2.4), and its mean by quadrature."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import Annotated, Self
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from kcde_cli.arrays import Floats
-from kcde_cli.conditional.atoms import apart_from_atoms
 from kcde_cli.conditional.outliers import outlier_notes
-from kcde_cli.conditional.priors import GammaPrior, Prior
+from kcde_cli.conditional.priors import GammaPrior, JointPrior, Prior
 from kcde_cli.conditional.selectors.base import Common, ConditionalSelector
 from kcde_cli.conditional.several.posterior import ProductPosterior
 from kcde_cli.conditional.several.search import ProductTuning, takes_slopes
 from kcde_cli.conditional.tuning import Tuning
 from kcde_cli.data.sample import Sample
-from kcde_cli.errors import InputError
+from kcde_cli.inner_parts import ByName, spread_options
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.numerics.search import Limits
 from kcde_cli.numerics.tabulation import DensityTable, tabulate
 from kcde_cli.selection import Posterior, Selection
-
-Positive = Annotated[float, Field(gt=0)]
 
 # On few rows the posterior keeps the prior's mass near 0, this far below a search's log bounds.
 _FEW_ROWS, _FURTHER_DOWN = 50, 5
@@ -32,80 +30,95 @@ _MANY_ROWS, _FEWER_NODES = 3000, 24  # nodes are dear on more rows
 _ENOUGH, _TOO_FEW = 600, 100  # effective draws of importance sampling
 
 
+@dataclass(frozen=True)
+class GridPosterior:
+    """The likelihood (2.2) times the prior, for one numeric x. Its variables are a and b, or h."""
+
+    tuning: Tuning
+    prior: JointPrior
+
+    def energy(self, axes: Sequence[Floats]) -> Floats:
+        """Minus the log-density of the log bandwidths, on a grid of them."""
+        logs = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+        return self._n * self.tuning.problem.loss(axes) - self.prior.log_density(logs)
+
+    def log_density(self, h: Sequence[float]) -> float:
+        """Of the bandwidths themselves, at one point, from the rows and not from the table."""
+        logs = np.log(h)
+        if (self._bounds.clip(logs) != logs).any():
+            return -np.inf
+        return float(-self.energy(list(logs[:, None])).item() - logs.sum())
+
+    def table(self) -> DensityTable:
+        """The density, where it has its mass."""
+        scanned, kernel, d = self.tuning.landscape, self.tuning.kernel, len(self.prior.scales)
+        nodes = np.stack(np.meshgrid(*scanned.axes, indexing="ij"), axis=-1).reshape(-1, d)
+        start = nodes[np.argmin(self._n * scanned.values.ravel() - self.prior.log_density(nodes))]
+        size = _FEWER_NODES if d > 1 and len(self.tuning.points) > _MANY_ROWS else _KINKED_NODES[d]
+        size *= 2 if getattr(kernel, "jumps", False) else 1  # a step needs more nodes than a kink
+        half, bounds = _FIRST_HALF[-d:] * self._n ** (-1 / 4), self._bounds
+        return tabulate(
+            self.energy, bounds.clip(start), half, bounds, size if kernel.has_edge else None
+        )
+
+    @property
+    def _n(self) -> float:
+        return self.tuning.points.effective_size
+
+    @cached_property
+    def _bounds(self) -> Limits:
+        searched, ends = self.tuning.ranges.bounds, np.log(self.prior.ends)
+        has_floor = (self.tuning.points.floors[-len(ends) :] > 0) | (self._n > _FEW_ROWS)
+        low = np.where(has_floor, searched.low, searched.low - _FURTHER_DOWN)
+        high = ends if self.prior.is_cut else np.maximum(searched.high, ends)
+        if self.tuning.kernels[-1].width_power != 1:  # a discrete kernel is not defined beyond
+            high[-1] = searched.high[-1]
+        return Limits(low, high)
+
+
 class BayesianSelector(ConditionalSelector):
-    """What `bayes` and `mh` share: the prior's options, and a table of the posterior."""
+    """What `bayes` and `mh` share: the prior, and the posterior."""
 
     handles_atoms = True
     sums_pairs = True
     common: Common = False
-    prior_shape: Positive | tuple[Positive, ...] = Field(
-        default=1.0,
-        description="α of the Gamma prior: one number, a's and b's, or one for each column",
+    prior: Annotated[Prior, ByName()] = Field(
+        default_factory=GammaPrior, description="one of the priors; prior_shape sets its shape"
     )
-    prior_scale: Positive | tuple[Positive, ...] | None = Field(
-        default=None, description="β likewise; by default each variable's standard deviation"
-    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _options_of_the_prior(cls, options: Any) -> Any:
+        return spread_options(options, "prior", Prior, GammaPrior.name)
 
     @model_validator(mode="after")
     def _one_prior_for_h(self) -> Self:
-        if self.common and (np.ndim(self.prior_shape) or np.ndim(self.prior_scale or 0)):
-            raise ValueError("with a = b, prior_shape and prior_scale take one number each")
+        if self.common and any(isinstance(value, tuple) for _, value in self.prior):
+            raise ValueError("with a = b, the prior's options take one number each")
         return self
 
-    def prior(self, data: Sample) -> Prior:
-        """The prior that the options ask for, in the units of this sample."""
-        sds = apart_from_atoms(data)[0].sds()
-        # A discrete kernel's bandwidth is at most 1. A column may be constant beside the atoms.
-        sds[[variable.discrete for variable in data.variables] | (sds == 0)] = 1
-        usual = np.exp(np.log(sds).mean(keepdims=True)) if self.common else sds
-        shapes = _for_each(self.prior_shape, len(usual))
-        return GammaPrior(shapes, _for_each(self.prior_scale or usual, len(usual)))
-
     def product_posterior(self, data: Sample, kernel: ConditionalKernel) -> ProductPosterior:
-        """The same posterior where no table serves."""
-        return ProductPosterior(ProductTuning("likelihood", data, kernel), self.prior(data))
+        """The posterior where no table serves."""
+        tuning = ProductTuning("likelihood", data, kernel)
+        return ProductPosterior(tuning, self.prior.on(data, self.common))
 
-    def posterior(self, data: Sample, kernel: ConditionalKernel) -> tuple[Tuning, DensityTable]:
-        """The likelihood (2.2) times the prior, tabulated where it has its mass."""
+    def posterior(
+        self, data: Sample, kernel: ConditionalKernel
+    ) -> tuple[GridPosterior, DensityTable]:
+        """The posterior for one numeric x, and its table."""
         tuning = Tuning.of("likelihood", data, kernel, self.common, roughly=True)
-        prior = self.prior(data)
-        n, bounds = tuning.points.effective_size, tuning.ranges.bounds
-        d = len(bounds.low)
-
-        def energy(axes: Sequence[Floats]) -> Floats:
-            logs = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
-            return n * tuning.problem.loss(axes) - prior.log_density(logs)
-
-        has_floor = (tuning.points.floors[-d:] > 0) | (n > _FEW_ROWS)
-        low = np.where(has_floor, bounds.low, bounds.low - _FURTHER_DOWN)
-        high = np.maximum(bounds.high, prior.log_limit)
-        if data.variables[-1].discrete:  # its kernel is not defined beyond
-            high[-1] = bounds.high[-1]
-        bounds = Limits(low, high)
-        scanned = tuning.landscape
-        nodes = np.stack(np.meshgrid(*scanned.axes, indexing="ij"), axis=-1).reshape(-1, d)
-        start = nodes[np.argmin(n * scanned.values.ravel() - prior.log_density(nodes))]
-        size = _FEWER_NODES if d > 1 and len(tuning.points) > _MANY_ROWS else _KINKED_NODES[d]
-        size *= 2 if kernel.jumps else 1  # a step needs more nodes than a kink
-        half = _FIRST_HALF[-d:] * n ** (-1 / 4)
-        return tuning, tabulate(energy, start, half, bounds, size if kernel.has_edge else None)
-
-
-def _for_each(given: float | Sequence[float] | Floats, columns: int) -> Floats:
-    """A prior's option for each column. The first of a pair serves every x."""
-    values = np.atleast_1d(np.array(given, dtype=float))
-    if len(values) not in (1, 2, columns):
-        raise InputError(f"a prior's option takes 1, 2 or {columns} numbers, not {len(values)}")
-    return np.pad(values, (columns - len(values), 0), mode="edge")
+        law = GridPosterior(tuning, self.prior.on(data, self.common))
+        return law, law.table()
 
 
 class Bayes(BayesianSelector):
-    """The posterior mean under Gamma priors, by quadrature, or importance sampling for several x.
+    """The posterior mean, by quadrature, or by importance sampling for several x.
 
     Args:
         common: use one bandwidth for both directions, a = b.
-        prior_shape: the shape of the Gamma priors: one number, a's and b's, or one for each column.
-        prior_scale: their scale, likewise. By default it is each column's standard deviation.
+        prior: "gamma", "inverse-gamma", "log-normal", "half-cauchy", or a `Prior` of your own.
+        prior_scale, prior_shape, prior_sigma: the prior's options, each one number, a's and b's,
+            or one for each column.
 
     Example:
         >>> x, y = np.random.default_rng(1).normal(size=(2, 50))
@@ -121,8 +134,8 @@ class Bayes(BayesianSelector):
     ) -> Selection:
         if takes_slopes(data, self.common):
             return self._sampled(data, kernel)
-        tuning, table = self.posterior(data, kernel)
-        summaries = (table.summary(0), table.summary(len(table.axes) - 1))
+        law, table = self.posterior(data, kernel)
+        tuning, summaries = law.tuning, (table.summary(0), table.summary(len(table.axes) - 1))
         posterior = Posterior(*map(np.array, zip(*summaries, strict=True)))
         return Selection.conditional(
             posterior.mean,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -12,8 +13,10 @@ from kcde_cli.conditional.selectors.bayes import BayesianSelector
 from kcde_cli.conditional.several.search import ProductTuning, takes_slopes
 from kcde_cli.conditional.tuning import Tuning
 from kcde_cli.data.sample import Sample
+from kcde_cli.inner_parts import ByName, spread_options
 from kcde_cli.kernels.continuous import ConditionalKernel
-from kcde_cli.numerics.metropolis import Guide, Point, effective_size, run_chain, split_rhat
+from kcde_cli.numerics.metropolis import Guide, Point, Sampler, effective_size, split_rhat
+from kcde_cli.numerics.proposals import Proposal, TruncatedNormal
 from kcde_cli.numerics.tabulation import DensityTable
 from kcde_cli.selection import Chain, Posterior, Selection
 
@@ -23,18 +26,27 @@ _FLATTENING = 1 / 4  # a normal density to this power has twice the standard dev
 _ACCEPTANCE = {1: 0.44, 2: 0.35, 3: 0.25}  # best for a random walk in 1, 2 and more dimensions
 _PILOT_SIZE = 100  # effective draws that shape the guide of a chain
 
+Chains = Annotated[int, Field(ge=1, le=1000, description="chains, from scattered starts")]
+ExtraSteps = Annotated[bool, Field(description="add steps that can cross between modes")]
+Tabulated = Annotated[bool, Field(description="for one x, read the posterior from a table")]
 Run = tuple[Tuning | ProductTuning, Posterior, Chain, tuple[str, ...]]  # the last are notes
 
 
 class MH(BayesianSelector):
-    """The posterior mean under Gamma priors, by Metropolis–Hastings.
+    """The posterior mean, by Metropolis–Hastings.
 
     Args:
-        common, prior_shape, prior_scale: as for `Bayes`.
+        common, prior, prior_scale, prior_shape, prior_sigma: as for `Bayes`.
+        proposal: "truncated-normal", "log-normal", "independence", or a `Proposal` of your own.
+            `proposal_spread` sets its option `spread`, and so on.
         iterations: the steps in all, shared among the chains.
         burn_in: how many of them are dropped; by default a fifth.
         chains: the number of chains, which start from scattered points.
         target_acceptance: the share of steps that the burn-in tunes the chains to accept.
+        extra_steps: add steps that can cross between modes: wide ones for one x, and for several,
+            draws from a law like the posterior.
+        tabulated: for one x, read the posterior from a table, so that a step costs the same for
+            any n. Otherwise each step computes the likelihood.
 
     Example:
         >>> x, y = np.random.default_rng(1).normal(size=(2, 50))
@@ -44,19 +56,29 @@ class MH(BayesianSelector):
     """
 
     name = "mh"
+    proposal: Annotated[Proposal, ByName()] = Field(
+        default_factory=TruncatedNormal, description="one of the proposals"
+    )
     iterations: int = Field(
         default=10_000, ge=10, le=5_000_000, description="steps in all, shared among the chains"
     )
     burn_in: int | None = Field(
         default=None, ge=0, description="how many of them are dropped; by default a fifth"
     )
-    chains: int = Field(default=4, ge=1, le=1000, description="chains, from scattered starts")
+    chains: Chains = 4
     target_acceptance: float | None = Field(
         default=None,
         ge=0.1,
         le=0.9,
         description="τ of rule (2.5); 0.35, 0.44 when a = b, 0.25 for several x",
     )
+    extra_steps: ExtraSteps = True
+    tabulated: Tabulated = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _options_of_the_proposal(cls, options: Any) -> Any:
+        return spread_options(options, "proposal", Proposal, TruncatedNormal.name)
 
     @property
     def _lengths(self) -> tuple[int, int]:
@@ -87,16 +109,16 @@ class MH(BayesianSelector):
         )
 
     def _on_table(self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator) -> Run:
-        tuning, table = self.posterior(data, kernel)
-        expected, scales, _ = zip(*map(table.summary, range(len(table.axes))), strict=True)
-        draws, acceptance = self._run(
-            table.reader(), _scattered(table, self.chains, rng), scales, rng
-        )
+        law, table = self.posterior(data, kernel)
+        expected, sds, _ = zip(*map(table.summary, range(len(table.axes))), strict=True)
+        log_density = table.reader() if self.tabulated else law.log_density
+        starts = _scattered(table, self.chains, rng)
+        draws, acceptance = self._run(log_density, starts, expected, sds, rng)
         posterior, chain = summarised(draws[..., [0, -1]], self._lengths[1], acceptance)
         # R-hat cannot see a mode that every chain missed, but the table can.
         if (np.abs(posterior.mean - expected) > _MOST_ERRORS * chain.mcse).any():
             chain = replace(chain, converged=False)
-        return tuning, posterior, chain, ()
+        return law.tuning, posterior, chain, ()
 
     def _guided(self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator) -> Run:
         """Each step that may be accepted computes the likelihood itself."""
@@ -108,8 +130,11 @@ class MH(BayesianSelector):
         )
         h, flattened = law.bandwidths(pilot.points), pilot.weights**_FLATTENING
         starts = rng.choice(h, self.chains, p=flattened / flattened.sum())
-        scales = Posterior.of(h, flattened / flattened.sum()).sd.clip(1e-6 * starts[0]).tolist()
-        draws, acceptance = self._run(law.log_density, starts, scales, rng, guide)
+        rough = Posterior.of(h, flattened / flattened.sum())
+        moments = rough.mean.tolist(), rough.sd.clip(1e-6 * starts[0]).tolist()
+        draws, acceptance = self._run(
+            law.log_density, starts, *moments, rng, guide if self.extra_steps else None
+        )
         return (
             law.whole,
             *summarised(law.on_all_rows(draws), self._lengths[1], acceptance),
@@ -120,17 +145,25 @@ class MH(BayesianSelector):
         self,
         log_density: Callable[[Point], float],
         starts: Floats,
-        scales: Point,
+        means: Point,
+        sds: Point,
         rng: np.random.Generator,
         guide: Guide | None = None,
     ) -> tuple[Floats, float]:
         """The draws, as chains × steps × bandwidths, and the acceptance rate."""
-        target = self.target_acceptance or _ACCEPTANCE[min(len(scales), 3)]
-        runs = [
-            run_chain(log_density, start, scales, *self._lengths, target, rng, guide=guide)
-            for start in starts.tolist()
-        ]
+        target = self.target_acceptance or _ACCEPTANCE[min(len(sds), 3)]
+        sampler = Sampler(log_density, means, sds, self.proposal, target, self.extra_steps, guide)
+        runs = [sampler.run(start, *self._lengths, rng) for start in starts.tolist()]
         return np.array([run[0] for run in runs]), float(np.mean([run[1] for run in runs]))
+
+
+class ThesisMH(MH):
+    """The sampler as the thesis prints it: one chain, no extra steps and no table."""
+
+    name = "mh-thesis"
+    chains: Chains = 1
+    extra_steps: ExtraSteps = False
+    tabulated: Tabulated = False
 
 
 def _scattered(table: DensityTable, count: int, rng: np.random.Generator) -> Floats:

@@ -7,14 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from kcde_cli.arrays import Floats, generator
-from kcde_cli.conditional.priors import Prior
+from kcde_cli.conditional.priors import JointPrior
 from kcde_cli.conditional.several.search import PILOT_ROWS, ProductTuning
 from kcde_cli.numerics.descent import descend
 from kcde_cli.numerics.importance import Approximation, WeightedDraws, importance_sample
 
 _MOST_DRAWS = 4000
 _STEP = 1e-5  # for the prior's slopes
-_LEAST_SHARE = 1e-4  # of a bounded bandwidth's greatest: the search for the mode starts above it
+# Of a bounded bandwidth's greatest: the search for the mode starts between these.
+_LEAST_SHARE, _MOST_SHARE = 1e-4, 0.9
 _FARTHEST = 30.0  # a coordinate beyond this has no mass
 
 
@@ -23,11 +24,12 @@ class ProductPosterior:
     """The likelihood (2.2) times the prior.
 
     Its coordinates are the log of each width, and the log-odds of each other bandwidth's share of
-    its greatest. Of many rows, it is that of some, with its mode moved to that of all.
+    its greatest. A width at which the prior is cut has a greatest too. Of many rows, it is the
+    posterior of some, with its mode moved to that of all.
     """
 
     whole: ProductTuning
-    prior: Prior
+    prior: JointPrior
 
     @cached_property
     def tuning(self) -> ProductTuning:
@@ -98,12 +100,13 @@ class ProductPosterior:
 
     @cached_property
     def _bounded(self) -> Floats:
-        return np.where(self.whole.axes.widths, 0.0, 1.0)
+        return np.where(self.whole.axes.widths, float(self.prior.is_cut), 1.0)
 
     @cached_property
     def _unit(self) -> Floats:
         axes = self.whole.axes
-        return np.where(axes.widths, axes.spread, axes.highest)
+        of_widths = self.prior.ends if self.prior.is_cut else axes.spread
+        return np.where(axes.widths, of_widths, axes.highest)
 
     @cached_property
     def _floors(self) -> Floats:
@@ -114,11 +117,9 @@ class ProductPosterior:
     @cached_property
     def _mode(self) -> Floats:
         best, axes = self.tuning.optimum(roughly=True), self.tuning.axes
-        limits = (
-            _LEAST_SHARE * self._unit * self._bounded,
-            self._unit * np.where(axes.widths, 2, 0.9),
-        )
-        return self._downhill(self.tuning, best.clip(*limits))
+        least = _LEAST_SHARE * self._unit * ~axes.widths
+        greatest = np.where(axes.widths, 2 * axes.spread, _MOST_SHARE * self._unit)
+        return self._downhill(self.tuning, best.clip(least, greatest))
 
     @cached_property
     def _shift(self) -> Floats:
@@ -132,5 +133,11 @@ class ProductPosterior:
             value, slopes = self._energy(tuning, point, True)
             return value / n, slopes / n
 
-        low = self.coordinates(np.maximum(self._floors, 1e-300)).clip(-far) + 1e-9
-        return descend(per_row, self.coordinates(tuning.reaching(h)), low, far, 1e-7)[0]
+        low = (
+            self.coordinates(np.maximum(self._floors, self._unit * np.exp(-_FARTHEST))).clip(-far)
+            + 1e-9
+        )
+        start = np.minimum(
+            tuning.reaching(h), np.where(self._bounded, self._unit, np.inf) * (1 - _STEP)
+        )
+        return descend(per_row, self.coordinates(start), low, far, 1e-7)[0]
