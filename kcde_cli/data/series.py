@@ -16,6 +16,7 @@ _LONGEST = 1 / 12  # of the series: no more is left out on each side of a row
 # The roughness of independent noise is the same at every lag. At twice the lag, it must rise by
 # this share, and by so many standard errors (each about 1.5 / √n), to show a dependence.
 _RISE, _ERRORS = 0.1, 2.5 * 1.5
+_TREND = 3  # a steeper rise is a trend's: that of a random walk is 2, and of a smooth curve 16
 
 
 @dataclass(frozen=True)
@@ -125,9 +126,11 @@ def memory_of(time: Ints, y: Floats) -> int:
 
     def rises(k: int) -> bool:
         least = 1 + max(_RISE, _ERRORS / np.sqrt(len(series)))
-        # Once a dependence has shown, two doublings count, as chance can hide the rise in one.
-        further = roughness(4 * k) / least**2 if k > 1 else 0
-        return roughness(k) < max(roughness(2 * k) / least, further)
+        here, twice, further = (roughness(times * k) for times in (1, 2, 4))
+        if twice / _TREND < here and further > _TREND * twice:  # a trend comes out of the noise
+            return False
+        # Chance can hide the rise in one doubling, so the next counts too.
+        return twice > least * here or further > least**2 * here
 
     lag = 1
     while lag < _LONGEST * len(series) and rises(lag):

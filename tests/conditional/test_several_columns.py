@@ -233,3 +233,23 @@ def test_the_reference_rule_is_near_the_best_for_a_normal_linear_model():
     assert ise(rule) < 1.1 * min(
         ise(rule * (1 + step * k)) for k in np.eye(5) for step in (-0.4, 0.6)
     )
+
+
+def test_a_far_y_widens_b_only_as_far_as_the_likelihood_asks():
+    y = np.append(Y[:-1], 1e6)
+    b = kcde.fit_conditional(X, y, selector="mlcv").bandwidth[-1]
+    assert b == pytest.approx(1e6 / np.sqrt(150), rel=0.02)  # the root of the mean squared gap
+
+
+@pytest.mark.parametrize("columns", [["u1"], ["u1", "g1"]])
+def test_a_count_that_no_other_row_reaches_does_not_stop_the_search(columns):
+    y = np.random.default_rng(6).poisson(1 + 5 * X.u1)
+    usual = kcde.fit_conditional(X[columns], y, selector="mlcv", y_type="count")
+    far = kcde.fit_conditional(X[columns], np.append(y[:-1], 90), selector="mlcv", y_type="count")
+    assert far.bandwidth[0] == pytest.approx(usual.bandwidth[0], rel=0.3)
+
+
+def test_a_rare_level_that_matters_is_not_called_smoothed_away():
+    x = X[["u1"]].assign(rare=np.arange(150) < 4)
+    fit = kcde.fit_conditional(x, Y + 9 * x.rare, selector="mlcv")
+    assert "rare" not in fit.smoothed_away and fit.effects["rare"] > 0.5

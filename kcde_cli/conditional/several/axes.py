@@ -41,6 +41,8 @@ class Axes:
         # For a width, the bandwidth whose kernel has the column's own spread. Else the greatest.
         self.spread = np.exp(ranges.likely.high) / np.where(self.widths, _SDS, 1)
         self._small = np.where(self.widths, (_FLAT * self.spread) ** -2, _SMALL_SHARE)
+        if self.widths[-1]:  # the criterion never flattens in b, so that coordinate is a plain log
+            self._small[-1] = self.highest[-1] ** -2
         for k, kernel in self._levelled.items():
             self._small[k] = _SMALL_RATIO / kernel.levels
         self._low, self._high = np.sort([self.place(self.lowest), self.place(self.highest)], axis=0)

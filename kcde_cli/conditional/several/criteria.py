@@ -156,11 +156,12 @@ class ProductCriterion:
                 yield value, 0
                 continue
             # A row's weight moves ∫ f̂² by twice its kernel's overlap with f̂, less that of f̂ itself.
-            pull = nodes.overlaps(heights * nodes.steps, 2 * (squares - densities))
+            # Times b, it has no unit that single precision could not hold.
+            pull = nodes.overlaps(b * heights * nodes.steps, 2 * b * (squares - densities))
             pull *= in_x.values
             changes = nodes.sum(in_x.values, nodes.slopes) * per_weight[:, None]
             in_b = 2 * block.shares @ (heights * changes @ nodes.steps)
-            slopes = np.append(in_x.slopes(pull, block.shares * per_weight), in_b)
+            slopes = np.append(in_x.slopes(pull, block.shares * per_weight / b), in_b)
             slopes -= 2 * in_both.slopes(in_both.values, block.shares * to_density)
             yield value, slopes + 2 * (block.shares @ densities) * unit_slope
 

@@ -1,7 +1,7 @@
 """The search for a bandwidth for each column, by following the criterion's slopes.
 
 The criterion can have several valleys, which mostly differ in which columns they smooth away. So
-the search starts from several points, and then tries each doubtful column the other way.
+the search starts from several points, and then from large changes to one column.
 """
 
 from collections.abc import Iterator
@@ -27,7 +27,8 @@ from kcde_cli.selection import CriterionGrid
 PILOT_ROWS = 1500  # of more rows, so many find the valley, and all rows then find its floor
 MOST_TARGETS = 4000  # rows that are predicted, each from all the others
 _STARTS = [(1, 0.3), (0.5, 0.05), (3, 0.8)]  # the arguments of `Axes.start`
-_MOST_TURNS, _MOST_ROUNDS = 6, 4  # columns that are tried the other way in a round, and rounds
+_MOST_TURNS, _MOST_ROUNDS = 10, 4  # changes of one column that are followed in a round; rounds
+_SHARPER = 3
 _HOPEFUL = 3.0  # over √n: a turn that costs more than this at first is not followed
 _NOISE = 1e-6  # of the criterion in single precision
 _ROUGHLY, _FINELY = 1e-6, 1e-9  # gains that end a descent, in single and in double precision
@@ -163,11 +164,12 @@ class ProductTuning:
         return best
 
     def _turns(self, h: Floats) -> Iterator[Floats]:
-        """The bandwidths with one x column smoothed away, or brought back in."""
+        """The bandwidths with one x column smoothed away, brought back in, or made sharper."""
         axes, sharp = self.axes, self.axes.start(self.points.effective_size, 1, 0.05)
         away = np.where(axes.widths, h > axes.spread, h > axes.start(1, 1, 0.5))
         for k in np.eye(len(h), dtype=bool)[:-1]:
-            yield self.reaching(np.where(k, np.where(away, sharp, axes.highest), h), k * 1.0)
+            for turned in [sharp] if away[k] else [axes.highest, h / _SHARPER]:
+                yield self.reaching(np.where(k, turned, h), k * 1.0)
 
     def _descend(self, start: Floats, tolerance: float, known: Any = ()) -> Found:
         best, value = self.axes.descend(self.loss, start, tolerance, self._unit, known)
