@@ -25,7 +25,10 @@ def prediction_csv(rows: FileRows, added: Mapping[str, NDArray[Any]]) -> tuple[s
         notes.append(f"the added columns end in {suffix}, as the file has one of their names")
     ours = [[name + suffix, *_cells(values, rows.decimal)] for name, values in added.items()]
     formulas = 0
-    for column in [*theirs, *ours]:
+    texts = [
+        one for one, values in zip(ours, added.values(), strict=True) if values.dtype == object
+    ]
+    for column in [*theirs, *texts]:
         if found := {cell: in_csv(cell) for cell in filter(_FORMULA.match, set(column))}:
             formulas += sum(cell in found for cell in column)
             column[:] = [found.get(cell, cell) for cell in column]
