@@ -23,21 +23,26 @@ def descend(
     tolerance: float = 1e-8,
     unit: float = 1.0,
     known: Sequence[Floats] = (),
+    noise: float = 0.0,
 ) -> tuple[Floats, float]:
     """Follow a loss downhill by L-BFGS-B, between `low` and `high`. Gives the point and its loss.
 
     The loss is of the size of `unit`, and may be infinite away from the start. The descent ends
     when a step gains less than `tolerance` units, or close to a minimum that is `known`.
+    Where the loss has rounding errors of `noise` units, smaller changes are taken from its slopes.
     """
     from scipy.optimize import minimize  # here, as the import takes longer than most searches
 
-    best, least = start, np.inf
+    best, least, its_slopes = start, np.inf, 0 * start
 
     def finite(point: Floats) -> tuple[float, Floats]:
-        nonlocal best, least
+        nonlocal best, least, its_slopes
         value, slopes = loss(point)
+        by_slopes = least + float((point - best) @ (slopes + its_slopes)) / 2
+        if least < np.inf and abs(value - by_slopes) < noise * unit:
+            value = by_slopes
         if value < least:
-            best, least = point.copy(), value
+            best, least, its_slopes = point.copy(), value, slopes
         # L-BFGS-B stops at an infinite value, but steps back from a high one.
         if value == np.inf and least < np.inf:
             return least / unit + _WALL, 0 * point

@@ -77,6 +77,7 @@ class Axes:
         tolerance: float = 1e-8,
         unit: float = 1.0,
         known: Sequence[Floats] = (),
+        noise: float = 0.0,
     ) -> tuple[Floats, float]:
         """The bandwidths at the bottom of the valley that `start` is in, and the loss there.
 
@@ -91,7 +92,9 @@ class Axes:
             return value, slopes * 2 * (1 + self._small / self._r(h)) / powers
 
         first, seen = self.place(self.clip(start)), [self.place(h) for h in known]
-        place, value = descend(in_coordinates, first, self._low, self._high, tolerance, unit, seen)
+        place, value = descend(
+            in_coordinates, first, self._low, self._high, tolerance, unit, seen, noise
+        )
         return self.bandwidths(place), value
 
     def walk(

@@ -21,10 +21,10 @@ from kcde_cli.kernels.response import within_reach_of_others
 from kcde_cli.numerics.gauss_transform import slabs
 from kcde_cli.numerics.settings import unbuffered
 
-_BLOCK_PAIRS, _FEWEST_TARGETS = 120_000, 16  # of a block; the first fits in the processor's cache
+_BLOCK_PAIRS, _FEWEST_TARGETS = 170_000, 16  # of a block; the first fits in the processor's cache
 _FEW_ROWS = 2000
 _FEWEST_ROWS = 64  # in a run of rows that share quadrature nodes
-_FAINT = 1e-12  # of a kernel's peak: lower values become 0, as their products would be slow
+_FAINT = 1e-9  # of a kernel's peak: lower values become 0, as their products would be slow
 _STEP = 1e-7  # in log b, for slopes by differences
 
 
@@ -149,7 +149,7 @@ class ProductCriterion:
                 assert isinstance(self._kernel, ConditionalKernel)
                 squares = _exact_squares(in_x.values * per_weight[:, None], self._kernel, y, b)
             else:
-                heights = nodes.sum(in_x.values, nodes.kernels) * per_weight[:, None]
+                heights, *changes = nodes.sums(in_x.values) * per_weight[:, None]
                 squares = heights**2 @ nodes.steps
             value = float(block.shares @ (squares - 2 * densities))
             if nodes is None or not with_slopes:
@@ -159,8 +159,7 @@ class ProductCriterion:
             # Times b, it has no unit that single precision could not hold.
             pull = nodes.overlaps(b * heights * nodes.steps, 2 * b * (squares - densities))
             pull *= in_x.values
-            changes = nodes.sum(in_x.values, nodes.slopes) * per_weight[:, None]
-            in_b = 2 * block.shares @ (heights * changes @ nodes.steps)
+            in_b = 2 * block.shares @ (heights * changes[0] @ nodes.steps)
             slopes = np.append(in_x.slopes(pull, block.shares * per_weight / b), in_b)
             slopes -= 2 * in_both.slopes(in_both.values, block.shares * to_density)
             yield value, slopes + 2 * (block.shares @ densities) * unit_slope
@@ -198,40 +197,35 @@ class _Nodes:
         self, kernel: TunableKernel, y: Floats, b: float, dtype: Any, with_slopes: bool
     ) -> None:
         nodes, steps = kernel.quadrature(y, b)
-        self.steps, self._dtype, self._b = steps / (b * b), dtype, b
-        reach = kernel.quadrature_reach(b)
-        self._runs: list[tuple[slice, slice]] = []
-        self.kernels: list[Floats] = []
-        self.slopes: list[Floats] = []  # in log b, of the kernels before they are multiplied by b
-        start = 0
+        self.steps, self._dtype, self._layers = steps / (b * b), dtype, 1 + with_slopes
+        reach, start = kernel.quadrature_reach(b), 0
+        # Each run's rows and nodes, and a table of rows × (the kernels, and then their slopes).
+        self._runs: list[tuple[slice, slice, Floats]] = []
         while start < len(y):
             stop = max(int(np.searchsorted(y, y[start] + reach, "right")), start + _FEWEST_ROWS)
             values, back = np.unique(y[start:stop], return_inverse=True)
             near = slice(*np.searchsorted(nodes, [values[0] - reach, values[-1] + reach]))
-            self._runs.append((slice(start, stop), near))
             here, *above = (
                 b * np.exp(kernel.log_density(nodes[near], values[:, None], h).clip(-300))
-                for h in b * np.exp([0, _STEP][: 1 + with_slopes])
+                for h in b * np.exp([0, _STEP][: self._layers])
             )
-            faint = here < _FAINT * here.max(initial=0)
-            self.kernels.append(np.where(faint, 0, here).astype(dtype)[back])
-            self.slopes += [
-                np.where(faint, 0, (one - here) / _STEP).astype(dtype)[back] for one in above
-            ]
+            counts = here >= _FAINT * here.max(initial=0)
+            layers = [here * counts, *((one - here) / _STEP * counts for one in above)]
+            self._runs.append((slice(start, stop), near, np.hstack(layers, dtype=dtype)[back]))
             start = stop
 
-    def sum(self, weights: Floats, tables: list[Floats]) -> Floats:
-        """targets × nodes: the weighted sums over the rows, of `kernels` or of `slopes`."""
-        sums = np.zeros((len(weights), len(self.steps)))
-        for (rows, near), table in zip(self._runs, tables, strict=True):
-            sums[:, near] += weights[:, rows] @ table
-        return sums
+    def sums(self, weights: Floats) -> Floats:
+        """layers × targets × nodes: the weighted sums of the kernels, and of their slopes."""
+        sums = np.zeros((len(weights), self._layers, len(self.steps)))
+        for rows, near, table in self._runs:
+            sums[..., near] += (weights[:, rows] @ table).reshape(len(weights), self._layers, -1)
+        return sums.swapaxes(0, 1)
 
     def overlaps(self, functions: Floats, less: Floats) -> Floats:
         """targets × rows: twice the sum of a function times the row's kernel, less a number."""
-        scale = 2 * functions
-        found = np.empty((len(functions), sum(map(len, self.kernels))), self._dtype)
-        for (rows, near), table in zip(self._runs, self.kernels, strict=True):
-            np.matmul(scale[:, near].astype(self._dtype), table.T, out=found[:, rows])
+        doubled = (2 * functions).astype(self._dtype)
+        found = np.empty((len(functions), sum(len(run[2]) for run in self._runs)), self._dtype)
+        for rows, near, table in self._runs:
+            np.matmul(doubled[:, near], table[:, : near.stop - near.start].T, out=found[:, rows])
         found -= less[:, None].astype(self._dtype)
         return found

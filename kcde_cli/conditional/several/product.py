@@ -31,7 +31,7 @@ class _Digits:
     slope_step: float  # in a log bandwidth, for a slope by differences
 
 
-_DIGITS = {np.float32: _Digits(3e3, -55.0, 1e-3), np.float64: _Digits(1e6, -300.0, 1e-7)}
+_DIGITS = {np.float32: _Digits(3e3, -50.0, 1e-3), np.float64: _Digits(1e6, -300.0, 1e-7)}
 
 LeftOut = tuple[slice, Floats]  # some of the rows, and targets × those: what multiplies each weight
 

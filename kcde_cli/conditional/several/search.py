@@ -4,10 +4,9 @@ The criterion can have several valleys, which mostly differ in which columns the
 the search starts from several points, and then from large changes to one column.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -29,9 +28,9 @@ MOST_TARGETS = 4000  # rows that are predicted, each from all the others
 _STARTS = [(1, 0.3), (0.5, 0.05), (3, 0.8)]  # the arguments of `Axes.start`
 _MOST_TURNS, _MOST_ROUNDS = 10, 4  # changes of one column that are followed in a round; rounds
 _SHARPER = 3
-_HOPEFUL = 3.0  # over √n: a turn that costs more than this at first is not followed
-_NOISE = 1e-6  # of the criterion in single precision
-_ROUGHLY, _FINELY = 1e-6, 1e-9  # gains that end a descent, in single and in double precision
+_HOPEFUL = 40  # over n: a turn that costs more than this at first is not followed
+_NOISE = 3e-6  # of the criterion in single precision
+_ROUGHLY, _FINELY = 1e-6, 1e-9  # gains that end a descent
 _WIDEN, _PACES = 1.25, [(1, 1), (1, 0.3), (0.3, 1)]  # of a compact kernel; its powers in y and x
 _SHOWN = np.geomspace(1 / 3, 3, 13)
 
@@ -52,7 +51,6 @@ class ProductTuning:
     name: Name
     data: Sample
     kernel: ConditionalKernel
-    dtype: Any = np.float32
 
     @cached_property
     def points(self) -> LeaveOut:
@@ -88,17 +86,17 @@ class ProductTuning:
         if pilot is not self:
             start = self.reaching(self.shrunk(pilot.optimum(roughly=True), PILOT_ROWS))
             return self._descend(start, _ROUGHLY)[0]
-        starts = [self.axes.start(self.points.effective_size, *arguments) for arguments in _STARTS]
+        starts = [self.axes.start(self.points.effective_size, *one) for one in _STARTS]
         if not self.kernel.has_edge:
-            best = self._best_valley(starts)
-            # Double precision is needed only for the last digits.
-            return best if roughly else replace(self, dtype=np.float64)._descend(best, _FINELY)[0]
+            return self._best_valley(starts, _ROUGHLY if roughly else _FINELY)
         # Kinks make many small valleys. The Gaussian kernel has none, and shows where to look.
         smooth = replace(self, kernel=Gaussian()).optimum(roughly=True)
         smooth /= np.where(self.axes.widths, self.kernel.sd, 1)
         is_y = np.arange(len(smooth)) == len(smooth) - 1
         reaching = [self.reaching(smooth, np.where(is_y, *pace)) for pace in _PACES]
-        best = self._best_valley([*np.unique(reaching, axis=0), self.reaching(starts[0])])
+        if self.name == "likelihood":  # it has walls, which a start may never get round
+            reaching.append(self.reaching(starts[0]))
+        best = self._best_valley(list(np.unique(reaching, axis=0)), _ROUGHLY)
         return best if roughly else self.axes.walk(self.value, best, _ROUGHLY * self._unit)[0]
 
     def thinned(self, rows: int) -> "ProductTuning":
@@ -148,19 +146,19 @@ class ProductTuning:
         some = f", at {MOST_TARGETS:,} of the rows" * (len(points) > MOST_TARGETS)
         return method + some + blocks + ", corrected for ties" * bool(tied)
 
-    def _best_valley(self, starts: list[Floats]) -> Floats:
+    def _best_valley(self, starts: list[Floats], tolerance: float) -> Floats:
         rows = self.points.effective_size
         found: list[Found] = []
         for _ in range(1 + _MOST_ROUNDS):
             before = min((value for _, value in found), default=np.inf)
             for start in starts:
-                found.append(self._descend(start, _ROUGHLY, [h for h, _ in found]))
+                found.append(self._descend(start, tolerance, [h for h, _ in found]))
             best, least = min(found, key=lambda one: one[1])
             if least > before - _NOISE:
                 break
             turns = [(self.value(h) / self._unit, h) for h in self._turns(best)]
             turns = sorted(turns, key=lambda turn: turn[0])[:_MOST_TURNS]
-            starts = [h for value, h in turns if value < least + _HOPEFUL / np.sqrt(rows)]
+            starts = [h for value, h in turns if value < least + _HOPEFUL / rows]
         return best
 
     def _turns(self, h: Floats) -> Iterator[Floats]:
@@ -171,8 +169,9 @@ class ProductTuning:
             for turned in [sharp] if away[k] else [axes.highest, h / _SHARPER]:
                 yield self.reaching(np.where(k, turned, h), k * 1.0)
 
-    def _descend(self, start: Floats, tolerance: float, known: Any = ()) -> Found:
-        best, value = self.axes.descend(self.loss, start, tolerance, self._unit, known)
+    def _descend(self, start: Floats, tolerance: float, known: Sequence[Floats] = ()) -> Found:
+        noise = 0 if self.kernel.has_edge else _NOISE  # slopes say little across kinks
+        best, value = self.axes.descend(self.loss, start, tolerance, self._unit, known, noise)
         return best, value / self._unit
 
     @cached_property
@@ -191,7 +190,7 @@ class ProductTuning:
 
     @cached_property
     def _criterion(self) -> ProductCriterion:
-        return ProductCriterion(self.name, self.points, self.axes.kernels, self.dtype, MOST_TARGETS)
+        return ProductCriterion(self.name, self.points, self.axes.kernels, np.float32, MOST_TARGETS)
 
     @cached_property
     def _classes(self) -> tuple[AtomClasses, ProductCriterion] | None:
@@ -202,4 +201,4 @@ class ProductTuning:
             self._in_time(classes.points, self.data),
             [*self.axes.kernels[:-1], self.kernel],
         )
-        return classes, ProductCriterion(self.name, points, kernels, self.dtype, MOST_TARGETS)
+        return classes, ProductCriterion(self.name, points, kernels, np.float32, MOST_TARGETS)
