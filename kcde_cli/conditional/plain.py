@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kcde_cli.arrays import Floats, Mask, distinct_rows
+from kcde_cli.conditional.bounded import BoundedRows
 from kcde_cli.conditional.estimator import Estimator
 from kcde_cli.conditional.law import Law
 from kcde_cli.conditional.several.estimate import Mixture, ProductEstimator
@@ -13,6 +14,7 @@ from kcde_cli.errors import InputError
 from kcde_cli.kernels.base import TunableKernel
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.kernels.levels import LevelKernel, x_kernel
+from kcde_cli.kernels.placed import NARROWEST, Placed
 from kcde_cli.kernels.response import OnValues, Reflected, kernel_for
 
 _LEAST, _GREATEST = 1e-100, 1e100  # bandwidths whose squares a float holds with room to spare
@@ -54,12 +56,17 @@ def plain_law(data: Sample, kernel: ConditionalKernel, bandwidth: tuple[float, .
         if width < 8 * np.spacing(np.median(np.abs(values))) and not variable.levels:
             raise InputError(f"a bandwidth of {width:g} is below the precision of {variable}")
     (*in_x, in_y), h = kernels_of(data, kernel), np.array(bandwidth)
+    if isinstance(in_y, Placed):
+        if h[-1] * kernel.sd < NARROWEST * abs(in_y.unit):
+            raise InputError(f"b = {h[-1]:g} is below the precision of this kernel in y")
+        in_y.masses(np.array(in_y.extremes), h[-1])  # which refuses a faulty kernel
+        rows = BoundedRows(_product_estimator(data, (*in_x, kernel), h), in_y)
+        return Law(rows, bounds=rows.bounds)
     estimator: Estimator | ProductEstimator
     if data.one_number:
         estimator = Estimator(data.values, data.weights, kernel, h)
     else:
-        by_y = data.subset(np.argsort(data.y, kind="stable"))
-        estimator = ProductEstimator(by_y.values, by_y.weights, (*in_x, kernel), h)
+        estimator = _product_estimator(data, (*in_x, kernel), h)
     if in_y is kernel:
         return Law(estimator)
     if isinstance(in_y, Reflected):
@@ -67,11 +74,17 @@ def plain_law(data: Sample, kernel: ConditionalKernel, bandwidth: tuple[float, .
         if isinstance(estimator, ProductEstimator):
             return Law(ReflectedRows(estimator, in_y), bounds=bounds)
         return Law(ReflectedEstimator.of(estimator, in_y), bounds=bounds)
-    if not isinstance(in_y, OnValues):
-        raise NotImplementedError(f"plain_law has no law for the kernel {type(in_y).__name__}")
+    assert isinstance(in_y, OnValues)
     atoms, kind = np.array(in_y.values), data.variables[-1].kind
     masses = np.exp(in_y.log_density(atoms, np.unique(data.y)[:, None], h[-1]))
     return Law(None, kind, (atoms[0], atoms[-1]), atoms, KernelChances(estimator, masses))
+
+
+def _product_estimator(
+    data: Sample, kernels: tuple[TunableKernel, ...], h: Floats
+) -> ProductEstimator:
+    by_y = data.subset(np.argsort(data.y, kind="stable"))
+    return ProductEstimator(by_y.values, by_y.weights, kernels, h)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from kcde_cli.conditional.selectors.cross_validation import LSCV, MLCV
 from kcde_cli.conditional.selectors.mh import MH, ThesisMH
 from kcde_cli.conditional.selectors.rules import RuleNormal, RuleUniform
 from kcde_cli.kernels.continuous import TABLE_1_1, ConditionalKernel
+from kcde_cli.kernels.for_y import YKernel
 from kcde_cli.numerics.proposals import Proposal
 from kcde_cli.parts import Registry
 
@@ -19,4 +20,5 @@ SELECTORS: Registry[Any] = Registry(
     (ConditionalSelector, Auto),
     [Auto, LSCV, MLCV, MH, ThesisMH, Bayes, RuleNormal, RuleUniform],
 )
-INNER_PARTS = {"priors": Prior.named, "proposals": Proposal.named}  # that selectors take as options
+# What those take as options.
+INNER_PARTS = {"priors": Prior.named, "proposals": Proposal.named, "y kernels": YKernel.named}

@@ -64,6 +64,21 @@ class TunableKernel(Kernel):
         """How far from its value a kernel counts in that quadrature."""
         return np.inf
 
+    def masses(self, observed: Floats, h: float) -> Floats | None:
+        """For a kernel in y: the integral of each value's kernel, or None if that is always 1.
+
+        An estimate is divided by the weighted mean of these.
+        """
+        return None
+
+
+class ResponseKernel(TunableKernel):
+    """A kernel in y whose shape changes with the observed value."""
+
+    @abstractmethod
+    def quadrature(self, observed: Floats, h: float) -> tuple[Floats, Floats]:
+        """Nodes and weights that integrate, or sum, a product of two kernels over y."""
+
 
 def sd_range(observed: Floats, floor: float) -> Floats:
     """The four ends of `search_range` for a continuous column, as standard deviations."""

@@ -1,26 +1,19 @@
-"""Kernels for a y that is bounded, a count or a category. Each gives every row a mass of 1."""
-
-from abc import abstractmethod
+"""Kernels for a y that is bounded, a count or a category."""
 
 import numpy as np
 
 from kcde_cli.arrays import Floats, Mask
 from kcde_cli.data.variable import Variable
 from kcde_cli.errors import InputError
+from kcde_cli.kernels.base import ResponseKernel as ResponseKernel
 from kcde_cli.kernels.base import TunableKernel
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.kernels.discrete import Binomial, DirDU, DiscreteKernel
+from kcde_cli.kernels.for_y import SmoothedY
+from kcde_cli.kernels.placed import Placed
 
 MOST_VALUES = 3000  # of a discrete y, as a table holds the kernel between every two
 _SHARES = np.array([1e-4, 1e-2, 0.999, 0.999])  # a discrete `search_range`, over the greatest h
-
-
-class ResponseKernel(TunableKernel):
-    """A kernel in y whose shape changes with the observed value."""
-
-    @abstractmethod
-    def quadrature(self, observed: Floats, h: float) -> tuple[Floats, Floats]:
-        """Nodes and weights that integrate, or sum, a product of two kernels over y."""
 
 
 class Reflected(ResponseKernel):
@@ -101,6 +94,8 @@ class OnValues(ResponseKernel):
 
 def kernel_for(y: Floats, variable: Variable, kernel: ConditionalKernel) -> TunableKernel:
     """The kernel in y that the variable's stated kind and bounds ask for, or else `kernel`."""
+    if isinstance(variable, SmoothedY):
+        return Placed.of(variable, kernel)
     low, high = variable.bounds or (-np.inf, np.inf)
     if not variable.discrete:
         return (

@@ -6,9 +6,6 @@ from scipy import stats
 from scipy.optimize import minimize
 
 import kcde_cli as kcde
-from kcde_cli.conditional import plain, tuning
-from kcde_cli.kernels.base import sd_range
-from kcde_cli.kernels.response import ResponseKernel
 from tests.conditional import literal
 from tests.discrete.literal import binomial
 
@@ -132,39 +129,6 @@ def test_the_criteria_of_labels_use_the_kernel_of_a_category():
     assert kcde.log_likelihood(X, labels, (0.1, 0.3)) == pytest.approx(-len(X) * mlcv)
     with pytest.raises(kcde.InputError, match="b must be under 1"):
         kcde.lscv_criterion(X, labels, (1, 1))
-
-
-class Gamma(ResponseKernel):
-    """A new kernel in y, written as docs/architecture.md says."""
-
-    width_power = 2
-
-    def log_density(self, targets, observed, h):
-        return stats.gamma.logpdf(targets, observed / h + 1, scale=h)
-
-    def quadrature(self, observed, h):
-        return np.arange(0.025, 25, 0.05), np.full(500, 0.05)
-
-    def search_range(self, observed, floor):
-        return sd_range(observed, floor) ** 2 / observed.mean()
-
-
-def test_a_new_kernel_in_y_is_tuned_and_never_swapped_for_another(monkeypatch):
-    y, kernel = np.random.default_rng(3).gamma(1 + 4 * X), Gamma()
-    given = kcde.fit_conditional(X, y, bandwidth=(1, 1))
-    for module in (tuning, plain):
-        monkeypatch.setattr(module, "kernel_for", lambda *_: kernel)
-
-    def density(t, y, b):
-        return stats.gamma.pdf(t, y / b + 1, scale=b)
-
-    monkeypatch.setitem(KINDS, "gamma", (y, {}, density, (np.arange(0.01, 30, 0.02), 0.02)))
-    ours = kcde.LSCV().select(given.data, given.kernel, None).bandwidth
-    bounds = [(0.02, 2), (0.02, 2)]
-    rival = minimize(lambda h: criterion("lscv", "gamma", *h), [0.15, 0.2], bounds=bounds)
-    assert criterion("lscv", "gamma", *ours) <= rival.fun + 1e-4
-    with pytest.raises(NotImplementedError, match="no law for the kernel Gamma"):
-        kcde.fit_conditional(X, y, bandwidth=ours)
 
 
 @pytest.mark.parametrize(("censored", "seen"), [(0.05, 500), (0.15, 500), (0.4, 300)])

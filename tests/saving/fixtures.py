@@ -58,6 +58,7 @@ CASES = {
     "auto-several": _given(SEVERAL, "count", rows=30),
     "auto-classes": _given(SEVERAL, "sky", rows=20),
     "lscv-bounded": _given("x", "share", "epanechnikov", "lscv", bounds=(0, 1)),
+    "gamma": _given("x", "y", selector=kcde.RuleNormal(y_kernel="gamma"), rows=20),
     "mh": _given("x", "y", selector=kcde.MH(iterations=200, burn_in=50), weights=T["z"]),
     "own-kernel": _given("x", "y", Power(power=2), "rule-normal"),
     "labels": _given(SEVERAL, "sky", bandwidth=WIDTHS),

@@ -3,20 +3,23 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from kcde_cli.arrays import Floats, evenly
 from kcde_cli.conditional.atoms import apart_from_large_atoms, atom_notes
+from kcde_cli.conditional.bounded import with_y_kernel
 from kcde_cli.conditional.law import Law
 from kcde_cli.conditional.plain import plain_law
 from kcde_cli.conditional.ranges import log_shrinkage
 from kcde_cli.conditional.several.search import takes_slopes
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
+from kcde_cli.inner_parts import ByName, spread_options
 from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.kernels.for_y import YKernel
 from kcde_cli.kernels.response import kernel_for
 from kcde_cli.selection import Fitted, Posterior, Selection, Selector
 
@@ -29,6 +32,10 @@ class ConditionalSelector(Selector):
 
     A selector of your own sets `name` and defines `select`. Any annotated attribute becomes an
     option.
+
+    Args:
+        y_kernel: for a y with a bound: "reflected", which is the default if bounds are stated,
+            "gamma", "beta", "unbounded", or a `BoundedKernel` of your own.
 
     Example:
         >>> class Tenth(kcde.ConditionalSelector):
@@ -44,6 +51,15 @@ class ConditionalSelector(Selector):
     # Whether `select` sums a criterion over pairs of rows. For a bounded or discrete y that takes
     # time in proportion to n², so it is then given some of the rows, and its choice is rescaled.
     sums_pairs: ClassVar[bool] = False
+
+    y_kernel: Annotated[YKernel, ByName()] | None = Field(
+        default=None, description="one of the y kernels, for a y with a bound"
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _options_of_the_y_kernel(cls, options: Any) -> Any:
+        return spread_options(options, "y_kernel", YKernel, None)
 
     @abstractmethod
     def select(
@@ -62,7 +78,7 @@ class ConditionalSelector(Selector):
     def fit(
         self, data: Sample, kernels: Sequence[ConditionalKernel], rng: np.random.Generator
     ) -> Fitted[Law]:
-        kernel = kernels[0]
+        kernel, data = kernels[0], with_y_kernel(data, self.y_kernel)
         in_y = kernel_for(data.y, data.variables[-1], kernel)
         rows = data if self.handles_atoms else apart_from_large_atoms(data)
         thinned = self.sums_pairs and in_y is not kernel and len(rows.y) > _MOST_ROWS
@@ -77,6 +93,11 @@ class ConditionalSelector(Selector):
             shrink = np.exp(log_shrinkage(_MOST_ROWS, len(data.y), smoothed))
             powers = np.array([k.width_power for k in (*kernels[:-1], in_y)])
             selection = _rescaled(selection, shrink**powers)
+        if self.y_kernel:
+            name = getattr(self.y_kernel, "name", type(self.y_kernel).__name__)
+            selection = replace(
+                selection, method=f"{selection.method}, with the {name} kernel in y"
+            )
         selection = replace(selection, notes=(*atom_notes(data), *selection.notes))
         return Fitted(plain_law(data, kernel, selection.bandwidth), selection)
 
@@ -100,10 +121,20 @@ def _rescaled(selection: Selection, factors: Floats) -> Selection:
 
 
 class Given(ConditionalSelector):
-    """The bandwidths that a user gives."""
+    """Fixed bandwidths. `bandwidth=` is short for this selector with no `y_kernel`.
+
+    Args:
+        bandwidth: one for each x column, and then b.
+        y_kernel: as for `ConditionalSelector`.
+
+    Example:
+        >>> given = kcde.Given(bandwidth=(1, 0.2), y_kernel="beta")
+        >>> kcde.fit_conditional([1, 2, 3], [0.1, 0.5, 0.6], selector=given).bounds
+        (0.0, 1.0)
+    """
 
     name = "given"
-    bandwidth: tuple[float, ...]
+    bandwidth: tuple[float, ...] = Field(description="one for each x column, and then b")
 
     def select(
         self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator

@@ -116,6 +116,7 @@ class Bayes(BayesianSelector):
 
     Args:
         common: use one bandwidth for both directions, a = b.
+        y_kernel: as for `ConditionalSelector`.
         prior: "gamma", "inverse-gamma", "log-normal", "half-cauchy", or a `Prior` of your own.
         prior_scale, prior_shape, prior_sigma: the prior's options, each one number, a's and b's,
             or one for each column.

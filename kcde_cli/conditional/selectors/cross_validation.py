@@ -45,6 +45,7 @@ class LSCV(_CrossValidation):
 
     Args:
         common: use one bandwidth for both directions, a = b.
+        y_kernel: as for `ConditionalSelector`.
 
     Example:
         >>> x, y = np.random.default_rng(1).normal(size=(2, 50))
@@ -65,6 +66,7 @@ class MLCV(_CrossValidation):
 
     Args:
         common: use one bandwidth for both directions, a = b.
+        y_kernel: as for `ConditionalSelector`.
 
     Example:
         >>> x, y = np.random.default_rng(1).normal(size=(2, 50))

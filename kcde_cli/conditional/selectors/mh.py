@@ -36,7 +36,7 @@ class MH(BayesianSelector):
     """The posterior mean, by Metropolis–Hastings.
 
     Args:
-        common, prior, prior_scale, prior_shape, prior_sigma: as for `Bayes`.
+        common, y_kernel, prior, prior_scale, prior_shape, prior_sigma: as for `Bayes`.
         proposal: "truncated-normal", "log-normal", "independence", or a `Proposal` of your own.
             `proposal_spread` sets its option `spread`, and so on.
         iterations: the steps in all, shared among the chains.

@@ -56,6 +56,7 @@ class RuleNormal(_Rule):
 
     Args:
         common: use one bandwidth for both directions, a = b.
+        y_kernel: as for `ConditionalSelector`.
         k: the error is integrated over x within k standard deviations of its mean. It plays no
             part with several x.
 
@@ -83,6 +84,7 @@ class RuleUniform(_Rule):
 
     Args:
         common: use one bandwidth for both directions, a = b.
+        y_kernel: as for `ConditionalSelector`.
         linear_sd: let the standard deviation of y be a straight line in x, and not a constant.
 
     Example:

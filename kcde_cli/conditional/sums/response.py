@@ -18,7 +18,7 @@ class ResponseSums(PairSums):
     def log_densities(self, a: Floats, b: Floats) -> Floats:
         points, total = self.rows.points, np.zeros((len(a), len(b)))
         counted = within_reach_of_others(points.y, self.rows.y_kernel)
-        for rows, densities, _, _ in self._estimates(a, b):
+        for rows, densities, *_ in self._estimates(a, b):
             with np.errstate(divide="ignore"):
                 logs = np.log(np.where(counted[rows, None, None], densities, 1) * b)
             total += np.einsum("r,rab->ab", points.count[rows], logs)
@@ -26,20 +26,26 @@ class ResponseSums(PairSums):
 
     def squares_and_densities(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
         kernel, (squares, total) = self.rows.y_kernel, np.zeros((2, len(a), len(b)))
-        for rows, densities, values, weights in self._estimates(a, b):
+        for rows, densities, masses, values, weights in self._estimates(a, b):
             count = self.rows.points.count[rows]
             total += np.einsum("r,rab->ab", count, densities)
             for j, h in enumerate(b):
                 nodes, steps = kernel.quadrature(values, h)
                 kernels = np.exp(kernel.log_density(nodes, values[:, None], h))
                 at_nodes = weights.reshape(-1, len(values)) @ kernels.round(_DECIMALS)
-                squares[:, j] += count @ (at_nodes**2 @ steps).reshape(-1, len(a))
+                squares[:, j] += count @ (
+                    (at_nodes**2 @ steps).reshape(-1, len(a)) / masses[..., j] ** 2
+                )
         return squares * b, total * b
 
-    def _estimates(self, a: Floats, b: Floats) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
-        """For blocks of rows: the block, their own densities (rows × A × B), then the
-        distinct y in reach, and the weight that each row gives those (rows × A × values)."""
+    def _estimates(
+        self, a: Floats, b: Floats
+    ) -> Iterator[tuple[slice, Floats, Floats, Floats, Floats]]:
+        """For blocks of rows: the block; their own densities, and the masses by which those were
+        divided (rows × A × B each); the distinct y in reach; and the weight that each row gives
+        those (rows × A × values)."""
         points, kernel = self.rows.points, self.rows.y_kernel
+        of_rows = [kernel.masses(points.y, h) for h in b]
         for rows, near, shares in self._blocks(a, _BLOCK // max(len(a), len(b)), _MOST_ROWS):
             by_y = np.argsort(points.y[near])
             values, starts = np.unique(points.y[near][by_y], return_index=True)
@@ -48,4 +54,8 @@ class ResponseSums(PairSums):
             weights /= np.maximum(weights.sum(axis=2, keepdims=True), 1e-300)
             own, back = np.unique(points.y[rows], return_inverse=True)
             in_y = np.exp(kernel.log_density(own[:, None, None], values[:, None], b))
-            yield rows, weights @ in_y[back], values, weights
+            masses = np.ones((1, 1, len(b)))
+            if of_rows[0] is not None:
+                masses = weights @ np.array(of_rows).T[near.start + by_y[starts]]
+                masses[masses == 0] = 1  # for a row with no neighbour
+            yield rows, weights @ in_y[back] / masses, masses, values, weights
