@@ -5,6 +5,7 @@ from typing import Any
 from kcde_cli.conditional.priors import Prior
 from kcde_cli.conditional.selectors.auto import Auto
 from kcde_cli.conditional.selectors.base import ConditionalSelector
+from kcde_cli.conditional.selectors.bashtannyk_hyndman import Bootstrap, Combination, Regression
 from kcde_cli.conditional.selectors.bayes import Bayes
 from kcde_cli.conditional.selectors.cross_validation import LSCV, MLCV
 from kcde_cli.conditional.selectors.mh import MH, ThesisMH
@@ -18,7 +19,19 @@ KERNELS: Registry[Any] = Registry("kernel", ConditionalKernel, TABLE_1_1)
 SELECTORS: Registry[Any] = Registry(
     "selector",
     (ConditionalSelector, Auto),
-    [Auto, LSCV, MLCV, MH, ThesisMH, Bayes, RuleNormal, RuleUniform],
+    [
+        Auto,
+        LSCV,
+        MLCV,
+        MH,
+        ThesisMH,
+        Bayes,
+        RuleNormal,
+        RuleUniform,
+        Bootstrap,
+        Regression,
+        Combination,
+    ],
 )
 # What those take as options.
 INNER_PARTS = {"priors": Prior.named, "proposals": Proposal.named, "y kernels": YKernel.named}

@@ -31,6 +31,7 @@ _BY_MODULE = {
     "conditional.priors": "GammaPrior HalfCauchyPrior InverseGammaPrior LogNormalPrior",
     "conditional.selectors.auto": "Auto",
     "conditional.selectors.base": "Given",
+    "conditional.selectors.bashtannyk_hyndman": "Bootstrap Combination Regression",
     "conditional.selectors.bayes": "Bayes",
     "conditional.selectors.cross_validation": "LSCV MLCV",
     "conditional.selectors.mh": "MH ThesisMH",

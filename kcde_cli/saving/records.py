@@ -15,11 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kcde_cli.errors import InputError
+from kcde_cli.inner_parts import is_shipped, with_inner
+from kcde_cli.kernels.for_y import YKernel
 from kcde_cli.parts import Part
 from kcde_cli.saving.classes import class_named, is_listed
 from kcde_cli.saving.stand_ins import AbsentSelector, DrawnSurface, OwnParts, describe, own_part
 from kcde_cli.saving.values import FORMS
-from kcde_cli.selection import Selection
+from kcde_cli.selection import Selection, Selector
 
 Record = dict[str, Any]
 _OWN_PART = "own part"  # the class of a record that describes a user's kernel or selector
@@ -55,7 +57,7 @@ class Flattened:
     def _record(self, item: Any) -> Record:
         kind = type(item)
         name, fields = (
-            (kind.__name__, _fields(item)) if is_listed(kind) else (_OWN_PART, describe(item))
+            (_OWN_PART, describe(item)) if _is_own(item) else (kind.__name__, _fields(item))
         )
         return {"class": name, "fields": {key: self._value(one) for key, one in fields.items()}}
 
@@ -72,9 +74,13 @@ class Flattened:
 
 
 def _is_own(item: object) -> bool:
-    """Whether it is a user's part, or stands for one."""
-    is_shipped = type(item).__module__.startswith("kcde_cli.")
-    return isinstance(item, AbsentSelector) or (isinstance(item, Part) and not is_shipped)
+    """Whether it is a user's part, stands for one, or has one as its prior or proposal."""
+    if not isinstance(item, Part):
+        return False
+    # A kernel in y is needed for predictions too, so it is described in a record of its own.
+    inner = with_inner(item)[1:] if isinstance(item, Selector) else []
+    parts = [item, *(part for part in inner if not isinstance(part, YKernel))]
+    return isinstance(item, AbsentSelector) or not all(is_shipped(type(one)) for one in parts)
 
 
 def rebuilt(records: Sequence[Record], arrays: Sequence[NDArray[Any]], own: OwnParts) -> Any:

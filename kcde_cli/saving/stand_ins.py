@@ -10,7 +10,9 @@ import numpy as np
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.kernels.for_y import BoundedKernel
 from kcde_cli.parts import Part
+from kcde_cli.saving.classes import MODULES
 from kcde_cli.selection import Fitted, Selector, Surface
 
 OwnParts = Sequence[Part | type[Part]]  # a user's kernels and selectors, as objects or as classes
@@ -71,12 +73,15 @@ def own_part(described: dict[str, Any], own: OwnParts) -> Part:
 
 def _shape(part: Part) -> list[float]:
     """Numbers that tell apart two kernels of one name, which would give other predictions."""
+    if isinstance(part, BoundedKernel):
+        return list(map(float, part.log_pdf(np.array([0.5, 1, 1.5]), np.ones(3), 0.5, 2)))
     return [part.radius, part.sd, part.roughness] if isinstance(part, ConditionalKernel) else []
 
 
 def _not_given(described: dict[str, Any]) -> InputError:
     role, name = described["role"], described["class_name"]
+    whose = "has a part of your own" if name in MODULES else "is your own"
     return InputError(
-        f"the fit's {role} {name} is your own, and the file does not hold its code; give it, as "
+        f"the fit's {role} {name} {whose}, and the file does not hold its code; give it, as "
         f"in kcde.load(path, {role}={name}()) or with --plugin FILE"
     )

@@ -123,6 +123,15 @@ def test_a_wrong_option_is_named(options, message):
         kcde.MH(**options)
 
 
+def test_a_saved_fit_needs_a_prior_of_ones_own_only_to_fit_again(tmp_path):
+    fit = kcde.fit_conditional(*COLUMNS["related"], selector=kcde.Bayes(prior=HalfNormal(width=2)))
+    fit.save(path := tmp_path / "fit.kcde")
+    assert kcde.load(path).mean(0) == fit.mean(0)
+    with pytest.raises(kcde.InputError, match="your own"):
+        kcde.load(path).refit(fit.data)
+    assert kcde.load(path, selector=kcde.Bayes()).refit(fit.data).bandwidth == fit.bandwidth
+
+
 def test_a_faulty_prior_and_a_taken_name_are_refused():
     class Faulty(kcde.Prior):
         def log_pdf(self, t):
