@@ -49,7 +49,7 @@ def descend(
         return value / unit, slopes / unit
 
     def stop_if_known(point: Floats) -> None:
-        if any(np.abs(point - other).max() < _CLOSE for other in known):
+        if is_known(point, known):
             raise StopIteration
 
     options = {"ftol": tolerance, "gtol": np.sqrt(tolerance) / 10, "maxfun": _MOST_STEPS}
@@ -57,6 +57,11 @@ def descend(
     first, bounds = start.clip(low, high), np.c_[low, high]
     minimize(finite, first, jac=True, bounds=bounds, callback=stop_if_known, options=options)
     return best, least
+
+
+def is_known(point: Floats, known: Sequence[Floats]) -> bool:
+    """Whether a point is so close to one of the known minima that it lies in the same valley."""
+    return any(np.abs(point - other).max() < _CLOSE for other in known)
 
 
 def walk(

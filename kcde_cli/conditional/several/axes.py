@@ -8,13 +8,14 @@ from kcde_cli.arrays import Floats
 from kcde_cli.conditional.ranges import Ranges
 from kcde_cli.kernels.base import TunableKernel
 from kcde_cli.kernels.levels import LevelKernel
-from kcde_cli.numerics.descent import Sloped, descend, walk
+from kcde_cli.numerics.descent import Sloped, descend, is_known, walk
 
 _WIDER = 100  # than one x's greatest bandwidth: many columns' small effects would add up
 _FLAT = 2.0  # spreads: the search takes wider kernels by their precision, and not its logarithm
 _SMALL_RATIO = 0.1  # over the number of levels: likewise for a category's smaller ratios
 _SMALL_SHARE = 0.01  # and for the smaller bandwidths of a discrete y
 _SDS = 3.3  # in the central 90% of a normal law
+_LONGEST_FALL = 2.0  # in log b
 _FIRST_SHARE = 0.2  # of the greatest bandwidth of a discrete y
 
 
@@ -84,18 +85,38 @@ class Axes:
         `loss` takes bandwidths, and gives slopes in their logs. The rest is as for `descend`.
         """
 
+        steepest: dict[bytes, float] = {}
+
         def in_coordinates(place: Floats) -> tuple[float, Floats]:
             value, slopes = loss(h := self.bandwidths(place))
             powers = np.where(self.widths, -2.0, 1.0)  # ∂ log r / ∂ log h
             for k, kernel in self._levelled.items():
                 powers[k] = kernel.ratio_slope(h[k])
+            free = np.where(slopes > 0, h > self.lowest * 1.001, h < self.highest / 1.001)
+            steepest[place.tobytes()] = np.abs(slopes * free).max() / unit
             return value, slopes * 2 * (1 + self._small / self._r(h)) / powers
 
-        first, seen = self.place(self.clip(start)), [self.place(h) for h in known]
-        place, value = descend(
-            in_coordinates, first, self._low, self._high, tolerance, unit, seen, noise
+        place, seen = self.place(self.clip(start)), [self.place(h) for h in known]
+        high, limit = self._high.copy(), -np.inf
+        # LSCV is slow at a tiny b, so b may fall only so far before a descent starts afresh.
+        while limit <= place[-1] + 1e-9 and limit < self._high[-1]:
+            high[-1] = limit = min(place[-1] + _LONGEST_FALL, self._high[-1])
+            place, value = descend(
+                in_coordinates, place, self._low, high, tolerance, unit, seen, noise
+            )
+        h = self.bandwidths(place)
+        if (
+            not noise
+            or is_known(place, seen)
+            or steepest.get(place.tobytes(), 0) ** 2 < 100 * tolerance
+        ):
+            return h, value
+        # It stalled, as it does where a few lone rows make a tiny ratio matter. Logs suit that.
+        ends = np.log([self.lowest, self.highest])
+        logs, value = descend(
+            lambda at: loss(np.exp(at)), np.log(h), ends[0], ends[1], tolerance, unit, noise=noise
         )
-        return self.bandwidths(place), value
+        return self.clip(np.exp(logs)), value
 
     def walk(
         self, loss: Callable[[Floats], float], start: Floats, tolerance: float

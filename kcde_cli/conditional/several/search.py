@@ -20,17 +20,20 @@ from kcde_cli.conditional.several.criteria import ProductCriterion, by_y
 from kcde_cli.data.leave_out import LeaveOut
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
+from kcde_cli.kernels.base import TunableKernel
 from kcde_cli.kernels.continuous import ConditionalKernel, Gaussian
+from kcde_cli.numerics.descent import is_known
 from kcde_cli.selection import CriterionGrid
 
 PILOT_ROWS = 1500  # of more rows, so many find the valley, and all rows then find its floor
 MOST_TARGETS = 4000  # rows that are predicted, each from all the others
+_SCOUT_TARGETS = 250
 _STARTS = [(1, 0.3), (0.5, 0.05), (3, 0.8)]  # the arguments of `Axes.start`
 _MOST_TURNS, _MOST_ROUNDS = 10, 4  # changes of one column that are followed in a round; rounds
 _SHARPER = 3
 _HOPEFUL = 40  # over n: a turn that costs more than this at first is not followed
 _NOISE = 3e-6  # of the criterion in single precision
-_ROUGHLY, _FINELY = 1e-6, 1e-9  # gains that end a descent
+_COARSELY, _ROUGHLY, _FINELY = 1e-5, 1e-6, 1e-9  # gains that end a descent
 _WIDEN, _PACES = 1.25, [(1, 1), (1, 0.3), (0.3, 1)]  # of a compact kernel; its powers in y and x
 _SHOWN = np.geomspace(1 / 3, 3, 13)
 
@@ -51,6 +54,7 @@ class ProductTuning:
     name: Name
     data: Sample
     kernel: ConditionalKernel
+    most_targets: int | None = None  # by default MOST_TARGETS
 
     @cached_property
     def points(self) -> LeaveOut:
@@ -88,7 +92,7 @@ class ProductTuning:
             return self._descend(start, _ROUGHLY)[0]
         starts = [self.axes.start(self.points.effective_size, *one) for one in _STARTS]
         if not self.kernel.has_edge:
-            return self._best_valley(starts, _ROUGHLY if roughly else _FINELY)
+            return self._best_valley(self._scouted(starts), _ROUGHLY if roughly else _FINELY)
         # Kinks make many small valleys. The Gaussian kernel has none, and shows where to look.
         smooth = replace(self, kernel=Gaussian()).optimum(roughly=True)
         smooth /= np.where(self.axes.widths, self.kernel.sd, 1)
@@ -161,6 +165,16 @@ class ProductTuning:
             starts = [h for value, h in turns if value < least + _HOPEFUL / rows]
         return best
 
+    def _scouted(self, starts: list[Floats]) -> list[Floats]:
+        """Where the starts lead when few rows are predicted, which is a cheap way to get near."""
+        if len(self.points) < 2 * _SCOUT_TARGETS:
+            return starts
+        scout, ends = replace(self, most_targets=_SCOUT_TARGETS), list[Floats]()
+        for start in starts:
+            ends.append(scout._descend(start, _COARSELY, ends)[0])
+        places = [self.axes.place(end) for end in ends]
+        return [end for k, end in enumerate(ends) if not is_known(places[k], places[:k])]
+
     def _turns(self, h: Floats) -> Iterator[Floats]:
         """The bandwidths with one x column smoothed away, brought back in, or made sharper."""
         axes, sharp = self.axes, self.axes.start(self.points.effective_size, 1, 0.05)
@@ -181,6 +195,10 @@ class ProductTuning:
             return 1.0
         return float(1 / (2 * self.axes.spread[-1] * self.kernel.sd))
 
+    def _on(self, points: LeaveOut, kernels: Sequence[TunableKernel]) -> ProductCriterion:
+        most = self.most_targets or MOST_TARGETS
+        return ProductCriterion(self.name, points, kernels, np.float32, most)
+
     def _in_time(self, points: LeaveOut, data: Sample) -> LeaveOut:
         return points if data.lags_alone else points.in_time(data.time, data.memory)
 
@@ -190,7 +208,7 @@ class ProductTuning:
 
     @cached_property
     def _criterion(self) -> ProductCriterion:
-        return ProductCriterion(self.name, self.points, self.axes.kernels, np.float32, MOST_TARGETS)
+        return self._on(self.points, self.axes.kernels)
 
     @cached_property
     def _classes(self) -> tuple[AtomClasses, ProductCriterion] | None:
@@ -201,4 +219,4 @@ class ProductTuning:
             self._in_time(classes.points, self.data),
             [*self.axes.kernels[:-1], self.kernel],
         )
-        return classes, ProductCriterion(self.name, points, kernels, np.float32, MOST_TARGETS)
+        return classes, self._on(points, kernels)
