@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import scipy  # which loads scipy.stats on first use: that is slow, and the thesis's models skip it
+from pydantic import Field
 
 from kcde_cli.arrays import Floats, Rows
+from kcde_cli.models.autoregressive import ARCH, LinearAR, NonlinearAR
 from kcde_cli.models.conditional import ConditionalModel, Model35, Model36
 from kcde_cli.models.laws import Law, TwoNormals
 from kcde_cli.models.several_x import HELD_OUT, TUNING
@@ -146,13 +148,38 @@ class Bounded(_ByLaw):
         return scipy.stats.beta(2 + 4 * x, 6 - 4 * x)
 
 
+class Positive(_ByLaw):
+    """y is Gamma with mean 0.5 + 2x. Selectors are told that it is positive."""
+
+    name = "positive"
+    y_bounds = (0, np.inf)
+    shape: float = Field(default=1.0, gt=0, description="at 1 the density is highest at 0")
+
+    def law(self, x: Floats) -> Law:
+        return scipy.stats.gamma(self.shape, 0, (0.5 + 2 * x) / self.shape)
+
+
+class Proportion(_ByLaw):
+    """y is Beta with mean 0.25 + 0.5x. Selectors are told that it lies in [0, 1]."""
+
+    name = "proportion"
+    y_bounds = (0, 1)
+    precision: float = Field(
+        default=4.0, gt=0, description="sum of the two shapes; a low one puts mass at the bounds"
+    )
+
+    def law(self, x: Floats) -> Law:
+        mean = 0.25 + 0.5 * x
+        return scipy.stats.beta(self.precision * mean, self.precision * (1 - mean))
+
+
 MODELS: Registry[Any] = Registry(
     "model",
     ConditionalModel,
     [
         *(Model35, Model36, Widening, Unrelated, Jump, Chirp, ClusteredX, SkewedX, Branches),
         *(Switching, SkewedNoise, ChangingShape, HeavyNoise, Bounded),
-        *(Claims, Waiting, CountRegression),
+        *(Claims, Waiting, CountRegression, Positive, Proportion, LinearAR, NonlinearAR, ARCH),
         *chain(*zip(TUNING, HELD_OUT, strict=True)),
     ],
 )

@@ -32,7 +32,8 @@ class ConditionalModel(Model):
 
     A model of your own sets `name`, and defines `sample` and `pdf`. If some values of y have a
     probability of their own, it lists them as `atoms`, such as `(0,)` or `range(200)`, and defines
-    `pmf`. Any annotated attribute becomes an option.
+    `pmf`. With `y_bounds`, such as `(0, np.inf)`, selectors are told where y lies. Any annotated
+    attribute becomes an option.
 
     A model with several x, or with labels, declares them as `x_columns`, such as
     `{"dose": "number", "sex": ("category", "f", "m"), "stage": ("ordered", "I", "II", "III")}`.
@@ -54,6 +55,7 @@ class ConditionalModel(Model):
     """
 
     atoms: ClassVar[Sequence[float]] = ()
+    y_bounds: ClassVar[tuple[float, float] | None] = None
     x_columns: ClassVar[XColumns] = {"x": "number"}
     y_grid: YGrid | None = Field(
         default=None, description="sum the ISE over [first, last, points], and not over all of y"
@@ -122,9 +124,9 @@ class ConditionalModel(Model):
 
     def as_data(self, rows: Rows) -> Sample:
         if self.one_number:  # this spares a study's workers the import of pandas
-            return sample_of(*np.transpose(rows))
+            return sample_of(*self.x_and_y(rows), self.y_bounds)
         table = Model.table(self, rows)
-        return sample_of(table.drop(columns="y"), table["y"])
+        return sample_of(table.drop(columns="y"), table["y"], self.y_bounds)
 
     def x_pdf(self, x: Floats) -> Floats:
         """The density of x. Only the oracle `amise` needs it, with `x_range`."""
@@ -154,6 +156,8 @@ class ConditionalModel(Model):
         n = 2000
         rows = checked_rows(self.sample(n, rng), n, self.x_variables, self.name)
         x, y = self.x_and_y(rows)
+        if self.y_bounds:
+            self.as_data(rows)  # which refuses a y beyond them
         # The sample's own values make the grid fine where the mass is, even with heavy tails.
         beyond = np.ptp(y) * np.geomspace(1e-8, 100, 300)
         even = np.linspace(y.min(), y.max(), 1000)

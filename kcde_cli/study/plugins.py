@@ -17,6 +17,7 @@ import numpy as np
 from kcde_cli.arrays import DEFAULT_SEED
 from kcde_cli.errors import InputError
 from kcde_cli.fingerprint import digest, files_digest
+from kcde_cli.inner_parts import with_inner
 from kcde_cli.models.base import Model
 from kcde_cli.parts import Part, Registry
 from kcde_cli.study.families import Family
@@ -79,18 +80,20 @@ class Plugin:
                     raise InputError(f"{item.__name__} must define {lacking}")
                 parts.append(item)
         if not parts:
-            raise InputError('it defines no model, kernel or selector with a name = "..."')
+            raise InputError(
+                'it defines no model, kernel, selector or other part with a name = "..."'
+            )
         return parts
 
 
 def is_plugged_in(part: Part) -> bool:
-    """Whether a user's file defines this part."""
-    return type(part).__module__.startswith(_PREFIX)
+    """Whether a user's file defines this part, or one that it takes as an option."""
+    return any(type(one).__module__.startswith(_PREFIX) for one in with_inner(part))
 
 
 def origin(part: Part) -> str:
-    """The name of the module that defines a part. A plug-in's changes only with its code."""
-    return type(part).__module__.partition("@")[0]
+    """The modules that define a part and those in it. A plug-in's changes only with its code."""
+    return " ".join(type(one).__module__.partition("@")[0] for one in with_inner(part))
 
 
 def check_model(model: Model) -> None:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import kcde_cli as kcde
 from kcde_cli import InputError
 from kcde_cli.models.conditional import ConditionalModel, Model35, normal_pdf
 from kcde_cli.models.shaped_densities import Claims, CountRegression
@@ -74,3 +75,33 @@ def test_a_grid_that_misses_the_density_is_refused(options):
     with pytest.raises(InputError, match="y_grid"):
         Model35(**options, y_grid=(-10, 130, 25)).check_options()
     Model35(**options).check_options()
+
+
+@pytest.mark.parametrize("name", ["ar-linear", "ar-nonlinear", "arch"])
+def test_a_series_has_the_value_before_as_x_and_its_control_has_the_same_law(name):
+    rng = np.random.default_rng(0)
+    x, y = kcde.model(name).sample(40_000, rng).T
+    assert np.array_equal(x[1:], y[:-1])
+    control = kcde.model(name, dependent=False)
+    control.check(rng)
+    apart = control.sample(2000, rng)[:, 0]
+    assert abs(np.corrcoef(apart[1:], apart[:-1])[0, 1]) < 0.1
+    assert stats.ks_2samp(x[::40], apart).pvalue > 1e-3
+
+
+def test_a_series_starts_in_its_stationary_law():
+    model, rng = kcde.model("ar-linear", rho=0.95), np.random.default_rng(0)
+    firsts = [model.sample(3, rng)[0, 0] for _ in range(400)]
+    assert np.var(firsts) == pytest.approx(1 / (1 - 0.95**2), rel=0.2)
+
+
+@pytest.mark.parametrize(("name", "bounds"), [("positive", (0, np.inf)), ("proportion", (0, 1))])
+def test_selectors_are_told_a_models_bounds(name, bounds):
+    model = kcde.model(name)
+    assert model.as_data(model.sample(20, np.random.default_rng(0))).variables[-1].bounds == bounds
+
+
+def test_wrong_bounds_are_caught():
+    wrong = type("Wrong", (Model35,), {"__module__": __name__, "y_bounds": (0, 50)})
+    with pytest.raises(InputError, match="bound"):
+        wrong().check(np.random.default_rng(0))
