@@ -33,6 +33,7 @@ _LIGHTEST_SET, _LIGHTEST_CANDIDATE = 0.02, 0.01  # of all, and of the heaviest; 
 _MOST_KEPT = 40  # candidates in the final blend
 _LEAST_REACH = 4.0  # of the scores that the mean counts in full, unless a row lies further out
 _STACKING_ROUNDS = 100
+_TREND_ROWS = 5.0  # in stacking, the prior of a set with a trend is worth so many rows
 
 Bandwidths = tuple[float, float]
 
@@ -200,8 +201,11 @@ def stack(sets: list[Candidates], weights: Floats) -> list[dict[Bandwidths, floa
         ]
     )
     densities, mixed = np.exp(logs - logs.max(axis=0)), np.full(len(sets), 1 / len(sets))
+    worth = weights * weights.sum() / (weights @ weights)
+    prior = [_TREND_ROWS * (one.standardiser.trend.removed != "nothing") for one in sets]
     for _ in range(_STACKING_ROUNDS):
-        mixed *= densities @ (weights / (mixed @ densities)) / weights.sum()
+        mixed = mixed * (densities @ (worth / (mixed @ densities))) + prior
+        mixed /= mixed.sum()
     return [
         {key: float(share * weight) for key, weight in shares.items()}
         for share, shares in zip(mixed, alone, strict=True)

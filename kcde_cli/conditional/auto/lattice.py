@@ -130,10 +130,11 @@ class Line:
         weights: Floats,
         kernel: ConditionalKernel,
         folds: Ints | None = None,
+        least: tuple[float, float] = (0.0, 0.0),
     ) -> None:
         self._position, self._weights, self._kernel, self._folds = position, weights, kernel, folds
         gap = float(np.median(np.diff(np.unique(position))))
-        self.least = max(0.3 * gap, float(np.ptp(position)) / _MOST_KERNELS), 0.0
+        self.least = max(0.3 * gap, float(np.ptp(position)) / _MOST_KERNELS, least[0]), least[1]
         self._sides: dict[float, Any] = {}
 
     def sums(self, a: float, source: Place, in_z: Floats) -> tuple[Floats, Place, Floats, Floats]:

@@ -23,15 +23,17 @@ class LearnedChances:
 
     Attributes:
         shares: of each class in the sample.
-        entries: a sparse leaves × classes, by rows: each leaf's shares.
-        doubt: the share of all probability that is spread evenly.
+        process: of the classes' marks, less those shares.
+        in_leaves: a sparse leaves × classes, by rows: each leaf's shares.
+        stacking: the weights of the `_signs`.
+        doubt: the share of all probability that does not depend on x.
     """
 
     filler: Filler
     shares: Floats
     process: Process
     forest: Forest | None
-    entries: tuple[Floats, Ints, Ints] | None
+    in_leaves: tuple[Floats, Ints, Ints] | None
     stacking: Floats
     doubt: float
 
@@ -40,29 +42,26 @@ class LearnedChances:
         """For `count` classes, numbered from 0."""
         from scipy.sparse import csr_array
 
-        worth = examples.worth
-        totals = np.bincount(classes, worth, count) + _MISLABELLED / count
+        totals = np.bincount(classes, examples.worth, count) + _MISLABELLED / count
         shares, marks = totals / totals.sum(), classes[:, None] == np.arange(count)
         # Classes in the order that they first come, so that their codes change nothing.
         seen = classes[np.sort(np.unique(classes, return_index=True)[1])]
-        centred = (marks - shares)[:, seen]
-        targets = centred[:, : max(len(seen) - 1, 1) if len(seen) < 3 else None]
+        targets = (marks - shares)[:, seen[:1] if len(seen) == 2 else seen]
         if len(seen) > _MOST_TARGETS:
-            targets = centred @ generator(None).normal(size=(len(seen), _MOST_TARGETS))
-        targets = targets / (targets.std() or 1)
-        covariance = tune(examples.head(_TUNING_ROWS), targets[:_TUNING_ROWS], _STEPS).covariance
-        process, smooth = regress(
-            covariance, examples, marks - shares, centres_for(len(examples)), _SCORED_ROWS
-        )
-        rows, forest, entries, near = examples.head(_SCORED_ROWS), None, None, None
+            targets = targets @ generator(None).normal(size=(len(seen), _MOST_TARGETS))
+        targets /= targets.std() or 1
+        tuned = tune(examples[:_TUNING_ROWS], targets[:_TUNING_ROWS], _STEPS)
+        rows, centres = examples[:_SCORED_ROWS], centres_for(len(examples))
+        process, smooth = regress(tuned.covariance, examples, marks - shares, centres, len(rows))
+        forest, in_leaves, near = None, None, None
         if examples.owner.any():
             grown = grow(rows, targets[: len(rows)], _LEAF_ROWS, _ROUNDS)
-            in_leaves, near = grown.means(csr_array(marks[: len(rows)], dtype=float))
+            table, near = grown.means(csr_array(marks[: len(rows)], dtype=float))
             forest, near = grown.forest, near.toarray()
-            entries = in_leaves.data, in_leaves.indices, in_leaves.indptr
-        stacking = _stacking(_signs(shares, smooth, near), shares, classes[: len(rows)], worth)
-        doubt = _MISLABELLED / totals.sum()
-        return LearnedChances(filler, shares, process, forest, entries, stacking, doubt)
+            in_leaves = table.data, table.indices, table.indptr
+        stacking = _stacking(_signs(shares, smooth, near), shares, classes[: len(rows)], rows.worth)
+        doubt = float(_MISLABELLED / totals.sum())
+        return LearnedChances(filler, shares, process, forest, in_leaves, stacking, doubt)
 
     def __call__(self, x: Floats) -> Floats:
         """points × classes, each point's summing to 1."""
@@ -70,9 +69,9 @@ class LearnedChances:
         from scipy.special import softmax
 
         (values, mean), near = self.filler(x), None
-        if self.forest and self.entries:
-            in_leaves = csr_array(self.entries, (len(self.entries[2]) - 1, len(self.shares)))
-            near = (self.forest.leaves(values) @ in_leaves).toarray()
+        if self.forest and self.in_leaves:
+            table = csr_array(self.in_leaves, (len(self.in_leaves[2]) - 1, len(self.shares)))
+            near = (self.forest.leaves(values) @ table).toarray()
         signs = _signs(self.shares, self.process(values), near)
         chances = mean @ softmax(np.log(self.shares) + signs @ self.stacking, axis=1)
         return np.asarray((1 - self.doubt) * chances + self.doubt * self.shares)
@@ -80,8 +79,9 @@ class LearnedChances:
 
 def _signs(shares: Floats, smooth: Floats, near: Floats | None) -> Floats:
     """rows × classes × signs: what each learner would add to the log of a class's share."""
-    found = [np.maximum(shares + smooth, 0), *([] if near is None else [near])]
-    return np.stack([*(np.log(one / shares + _FLOOR) for one in found), smooth], axis=-1)
+    chances = [np.maximum(shares + smooth, 0), *([] if near is None else [near])]
+    logs = [np.log(one / shares + _FLOOR) for one in chances]
+    return np.stack([*logs, smooth], axis=-1)
 
 
 def _stacking(signs: Floats, shares: Floats, classes: Ints, worth: Floats) -> Floats:
@@ -90,7 +90,7 @@ def _stacking(signs: Floats, shares: Floats, classes: Ints, worth: Floats) -> Fl
     from scipy.special import log_softmax
 
     rows, count = np.arange(len(classes)), signs.shape[-1]
-    worth, prior_mean = worth[rows], np.append(np.full(count - 1, 1 / (count - 1)), 0)
+    prior_mean = np.append(np.full(count - 1, 1 / (count - 1)), 0)
     prior = np.append(np.full(count - 1, 4.0), 0.25)
 
     def loss(weights: Floats) -> tuple[float, Floats]:

@@ -22,8 +22,11 @@ _WAVE_REACH = 2.0  # the waves are cosines over so many sd on either side, and f
 _HEIGHTS, _HEIGHT_SDS = (0.4, 0.7, 0.2), (2.0, 1.0, 1.5)
 _USUAL = (0.5, 1.0, 0.3, 0.1)
 _SHARED_SDS = np.array(
-    [1.0, 0.8, 0.8]
+    [1.0, 0.6, 0.8]
 )  # of the part that all share, that a column's do, and its own
+# Of a further part that a column's sizes share. The rough term's stay free to find what is left.
+_RELEVANCE_SDS = np.array([0.8, 0, 0.8, 0.8])
+_ROWS_A_COLUMN = 4.0  # with so few, those variances are halved
 _TURN_SD = 0.55  # of the change in an axis of length 1
 _LEAST_LOG, _MOST_LOG = -12.0, 5.5
 _JITTER = 1e-8  # of a row's variance is added to it, or the factorisation could fail
@@ -204,11 +207,15 @@ def tune(
 
     count, columns, n = len(rows.owner), rows.owner.max() + 1, len(rows)
     shared = np.hstack([np.ones((count, 1)), np.eye(columns)[rows.owner], np.eye(count)])
-    shared *= _SHARED_SDS.repeat([1, columns, count])
+    # The most probable sizes overfit if columns are many for the rows, so they may differ less.
+    room = 1 / np.sqrt(1 + _ROWS_A_COLUMN * columns / n)
+    shared *= (_SHARED_SDS * [1, room, room]).repeat([1, columns, count])
     to_logs = block_diag(*_HEIGHT_SDS, *[shared] * len(_USUAL))
+    relevance = np.kron(room * _RELEVANCE_SDS[:, None], np.eye(columns)[rows.owner])
+    to_logs = np.hstack([to_logs, np.pad(relevance, [(_FIRST, 0), (0, 0)])])
     medians = np.log(np.append(_HEIGHTS, np.repeat(_USUAL, count) / np.sqrt(count)))
     sizes, axes = to_logs.shape[1], rich * int((rows.levels == 0).sum())
-    turn_sd = _TURN_SD / np.sqrt(max(axes, 1))
+    turn_sd = room * _TURN_SD / np.sqrt(max(axes, 1))
     distinct = 1 + (np.diff(np.sort(rows.values, axis=0), axis=0) > 0).sum(axis=0)
     form = Covariance(rows.levels, (distinct > 2) & (rows.levels == 0), medians)
 

@@ -8,6 +8,7 @@ import numpy as np
 from kcde_cli.arrays import Floats, Mask
 from kcde_cli.conditional.auto.blend import Blend, Standardiser, Term
 from kcde_cli.conditional.auto.candidates import (
+    Bandwidths,
     Candidates,
     reach_of,
     stack,
@@ -17,7 +18,7 @@ from kcde_cli.conditional.auto.candidates import (
 from kcde_cli.conditional.auto.cells import SpreadRows
 from kcde_cli.conditional.auto.lattice import Line, ScoreTable
 from kcde_cli.conditional.auto.learned.features import Examples, Singles
-from kcde_cli.conditional.auto.learned.neighbours import LeafMates, LeafScores
+from kcde_cli.conditional.auto.learned.neighbours import LEAST_B, LeafMates, LeafScores
 from kcde_cli.conditional.auto.learned.tails import stress_for, stressed
 from kcde_cli.conditional.auto.learned.trend import Answers, LearnedTrend, learn_trend
 from kcde_cli.conditional.auto.learned.unknown import Filler
@@ -27,7 +28,10 @@ from kcde_cli.conditional.auto.trends import Trend, kept_inside, positions, spli
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.selection import Fitted, Selection
 
-_SCORED_ROWS = 20_000
+# The rows that grow the forests and make the kernel estimates: a tenth, but within these limits.
+_SCORED_SHARE, _SCORED_ROWS = 0.1, (20_000, 50_000)
+_FEWEST_NEAR = 8.0  # the least a along a guide, times the rows: the kernel then holds about six
+_Shares = dict[Bandwidths, float]
 _BOTH = "the location and the spread"
 _GUIDES = ("the location", "the spread", "the level")  # along which a kernel may run
 _FORESTS = ("a forest of y", "a forest of the residuals")
@@ -49,6 +53,7 @@ class Among:
 
     forest: int
     scores: LeafScores
+    stress: float
 
 
 @dataclass(frozen=True)
@@ -64,13 +69,12 @@ class Recipe:
 
 @dataclass(frozen=True)
 class LearnedBlend:
-    """A `law.RowwiseDensity`. `tail` is the blend without its terms, and `stress` mends those."""
+    """A `law.RowwiseDensity`. `tail` is the blend without its terms."""
 
     filler: Filler
     trend: LearnedTrend
     recipes: tuple[Recipe, ...]
     tail: Blend
-    stress: float
     batch_rows: int = 4096
 
     @property
@@ -101,7 +105,7 @@ class LearnedBlend:
             else:
                 leaves = answers.leaves[smoother.forest]
                 table = smoother.scores.table(mean @ leaves if len(values) > len(x) else leaves)
-                table = stressed(table, self.stress)
+                table = stressed(table, smoother.stress)
                 position = places
             terms.append(Term(way, table, places, position, recipe.weight, recipe.reach))
         return replace(self.tail, terms=tuple(terms))
@@ -122,10 +126,8 @@ def fit_learned(
     kernel: ConditionalKernel,
 ) -> Fitted[LearnedBlend]:
     """Learn the trend, and blend the candidates about it. The selection has no a."""
-    rows, lone = (
-        everything.subset(np.arange(min(len(examples), _SCORED_ROWS))),
-        not examples.owner.any(),
-    )
+    scored = min(len(examples), int(np.clip(_SCORED_SHARE * len(examples), *_SCORED_ROWS)))
+    rows, lone = everything.subset(np.arange(scored)), not examples.owner.any()
     scales = scales_for(everything.y, bounds, least_offset=whole / 2)
     trend, held_out, grown = learn_trend(examples, everything.y, scales, len(rows), not lone)
     places, fixed = np.arange(len(rows), dtype=float), (trend.centre, trend.unit)
@@ -133,60 +135,100 @@ def fit_learned(
     learned = Trend(_BOTH, places, *lines, *lines)
     flat = Trend("nothing", places, *[np.full(len(rows), one) for one in fixed] * 2)
 
-    plans: list[tuple[Trend, int, Any]] = []
-    guides = _guides(held_out, examples.values[: len(rows)])
+    guides = _guides(held_out, examples.values[:scored])
+    # A lone column's levels lie far apart, and a kernel along a learned guide needs some rows.
+    least = (0.0 if lone else _FEWEST_NEAR / scored, LEAST_B)
+    plans: list[_Plan] = []
     for guide, way in (
         [(2, learned), (2, flat)] if lone else [(0, learned), (1, learned), (0, flat)]
     ):
-        at = (
-            guides[guide]
-            if np.ptp(guides[guide]) > 1e-9 * np.abs(guides[guide]).max()
-            else places % 2
-        )
-        spline = spline_for(at)
-        at_knots = positions(spline, at, rows.weights)
-        plans.append((way, guide, (spline.knots, at_knots, spline.at_rows(at_knots))))
-    plans += [(way, k, grown[k]) for k, way in enumerate((flat, learned)) if grown]
-    if examples.dated:  # later rows may lie where no earlier one did, and only a trend follows them
-        plans = [plan for plan in plans if plan[0] is learned]
-    sets = [
-        Candidates(
-            rows,
-            Line(how[2], rows.weights, kernel) if isinstance(how, tuple) else LeafMates(how),
-            trend.scale,
-            way,
-            bounds,
-            kernel,
-        )
-        for way, _, how in plans
+        plans.append(_LinePlan.of(way, guide, guides[guide], rows, kernel, least))
+    plans += [
+        _ForestPlan(way, k, LeafMates(grown[k])) for k, way in enumerate((flat, learned)) if grown
     ]
+    if examples.dated:  # later rows may lie where no earlier one did, and only a trend follows them
+        plans = [plan for plan in plans if plan.trend is learned]
+    sets = [Candidates(rows, plan.near, trend.scale, plan.trend, bounds, kernel) for plan in plans]
     weights = stack(sets, rows.weights)
 
-    recipes, records, heavy = [], [], without_traces(weights)
-    used = [(one, shares) for one, shares in zip(sets, heavy, strict=True) if shares]
-    below = np.array([one.below(shares) for one, shares in used])
-    stress = stress_for(below, np.array([sum(s.values()) for _, s in used]), rows.weights)
-    kept = zip(plans, sets, heavy, strict=True)
-    for (way, k, how), one, shares in sorted(kept, key=lambda three: -sum(three[2].values())):
-        if not shares:
-            break
-        smoother: Along | Among
-        if isinstance(how, tuple):
-            table = ScoreTable.smoothed(how[2], one.z, rows.weights, shares, kernel)
-            smoother, near = Along(k, how[0], how[1], stressed(table, stress)), _GUIDES[k]
-        else:
-            smoother, near = Among(k, LeafScores.of(how, one.z, shares, kernel)), _FORESTS[k]
-        scores, share = one.standardiser.scores, sum(shares.values())
-        recipes.append(
-            Recipe(fixed if way is flat else None, scores, smoother, share, reach_of(one.z))
-        )
-        record = one.record(shares, (1, one.unit / kernel.sd))
-        records.append({key: record[key] for key in record if key != "a"} | {"near_by": near})
+    kept = [three for three in zip(plans, sets, without_traces(weights), strict=True) if three[2]]
+    kept.sort(key=lambda three: -sum(three[2].values()))
+    totals = [sum(shares.values()) for *_, shares in kept]
+    stress = stress_for(
+        np.array([one.below(shares) for _, one, shares in kept]), totals, rows.weights
+    )
+    recipes, records = [], []
+    for (plan, one, shares), total in zip(kept, totals, strict=True):
+        smoother = plan.smoother(one.z, rows.weights, shares, kernel, stress)
+        own = fixed if plan.trend is flat else None
+        recipes.append(Recipe(own, one.standardiser.scores, smoother, total, reach_of(one.z)))
+        record = one.record(shares, (1, one.unit / kernel.sd)) | {"near_by": plan.name}
+        records.append({key: value for key, value in record.items() if key != "a"})
     pairs = zip(sets, weights, strict=True)
     b = typical([(shares, (1, one.unit / kernel.sd)) for one, shares in pairs])[1]
-    selection = Selection((), b, _in_words(records[0], lone), blend=tuple(records))
-    blend = LearnedBlend(filler, trend, tuple(recipes), Blend.around((), bounds, rows.y), stress)
-    return Fitted(blend, selection)
+    if all(plan.name != _FORESTS[0] for plan, *_ in kept):
+        trend = trend.without_idle_forest()
+    blend = LearnedBlend(filler, trend, tuple(recipes), Blend.around((), bounds, rows.y))
+    return Fitted(blend, Selection((), b, _in_words(records[0], lone), blend=tuple(records)))
+
+
+@dataclass(frozen=True)
+class _LinePlan:
+    """A trend, and a kernel along one of `_GUIDES`."""
+
+    trend: Trend
+    guide: int
+    near: Line
+    knots: Floats
+    at_knots: Floats
+    at_rows: Floats
+
+    @staticmethod
+    def of(
+        trend: Trend,
+        guide: int,
+        at: Floats,
+        rows: SpreadRows,
+        kernel: ConditionalKernel,
+        least: Bandwidths,
+    ) -> "_LinePlan":
+        if np.ptp(at) <= 1e-9 * np.abs(at).max():  # two halves alike stand in for a constant guide
+            at = np.resize(np.array([0.0, 1.0]), len(at))
+        spline = spline_for(at)
+        at_rows = spline.at_rows(at_knots := positions(spline, at, rows.weights))
+        near = Line(at_rows, rows.weights, kernel, least=least)
+        return _LinePlan(trend, guide, near, spline.knots, at_knots, at_rows)
+
+    @property
+    def name(self) -> str:
+        return _GUIDES[self.guide]
+
+    def smoother(
+        self, z: Floats, weights: Floats, shares: _Shares, kernel: ConditionalKernel, stress: float
+    ) -> Along:
+        table = ScoreTable.smoothed(self.at_rows, z, weights, shares, kernel)
+        return Along(self.guide, self.knots, self.at_knots, stressed(table, stress))
+
+
+@dataclass(frozen=True)
+class _ForestPlan:
+    """A trend, and one of `_FORESTS`."""
+
+    trend: Trend
+    forest: int
+    near: LeafMates
+
+    @property
+    def name(self) -> str:
+        return _FORESTS[self.forest]
+
+    def smoother(
+        self, z: Floats, weights: Floats, shares: _Shares, kernel: ConditionalKernel, stress: float
+    ) -> Among:
+        return Among(self.forest, LeafScores.of(self.near.grown, z, shares, kernel), stress)
+
+
+_Plan = _LinePlan | _ForestPlan
 
 
 def _in_words(leader: dict[str, Any], lone: bool) -> str:

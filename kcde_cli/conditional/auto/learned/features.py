@@ -4,13 +4,14 @@ Folds and trees are drawn at random, so a result would change with the order of 
 levels. All three are therefore ordered by keys that are hashed from the data themselves.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kcde_cli.arrays import Floats, Ints
+from kcde_cli.arrays import Floats, Ints, Mask
 from kcde_cli.data.sample import Sample
 from kcde_cli.data.variable import Variable
 
@@ -74,7 +75,7 @@ class NumberFeatures:
             found += [np.cos(angle), np.sign(self.unit) * np.sin(angle)]
         return [np.rint(one * _GRID) / _GRID for one in [*found, *[missing] * self.takes_missing]]
 
-    def unknown(self, x: Floats) -> NDArray[np.bool_]:
+    def unknown(self, x: Floats) -> Mask:
         return np.isnan(x) & (not self.takes_missing)
 
 
@@ -98,7 +99,7 @@ class LevelFeatures:
             return [place.astype(float)]
         return [1.0 * (place == level) for level in range(1 if self.count == 2 else self.count)]
 
-    def unknown(self, x: Floats) -> NDArray[np.bool_]:
+    def unknown(self, x: Floats) -> Mask:
         return np.asarray(self._place(x) < 0)
 
     def _place(self, x: Floats) -> Ints:
@@ -127,11 +128,10 @@ class Features:
     def of(data: Sample) -> tuple["Features", Ints]:
         """The features, and a number for each distinct x, which orders them as if at random."""
         pairs = list(zip(data.values.T, data.variables, strict=True))
-        row_keys = sum(_unsigned_keys(*pair) for pair in pairs)
-        for x, variable in pairs:  # levels that are equally common differ by their rows
-            if variable.kind == "category":
-                row_keys = row_keys + _mixed(_sums(_codes(x), _mixed(row_keys))[_codes(x)])
-        row_keys = _mixed(row_keys)
+        row_keys = _combined(_unsigned_keys(*pair) for pair in pairs)
+        # Levels that are equally common differ by their rows.
+        coded = (_codes(x) for x, variable in pairs if variable.kind == "category")
+        row_keys = _combined([row_keys, *(_sums(codes, row_keys)[codes] for codes in coded)])
         columns = [_column(x, variable, row_keys) for x, variable in pairs[:-1]]
 
         def cells(j: int) -> Keys:
@@ -154,7 +154,7 @@ class Features:
             found[:, self.owner == place] = np.transpose(self.columns[j](x[:, j]))
         return found
 
-    def unknown(self, x: Floats) -> NDArray[np.bool_]:
+    def unknown(self, x: Floats) -> Mask:
         """rows × features: those of a value that is missing or a level, where no row was so."""
         return np.transpose([self.columns[j].unknown(x[:, j]) for j in self.used])[:, self.owner]
 
@@ -186,6 +186,11 @@ def _unsigned_keys(x: Floats, variable: Variable) -> Keys:
     if variable.kind == "category":
         return _mixed(np.bincount(_codes(x))[_codes(x)])
     return _mixed(np.abs(NumberFeatures.of(x, False)(x)[0]) * _GRID)
+
+
+def _combined(columns: Iterable[Keys]) -> Keys:
+    """One key for each row, whatever the order of the columns and however often each comes."""
+    return _mixed(sum({keys.tobytes(): keys for keys in columns}.values()))
 
 
 def _sums(codes: Ints, keys: Keys) -> Keys:
@@ -228,10 +233,9 @@ class Examples:
         """The weights, scaled to sum to the number of equal rows that they are worth."""
         return np.asarray(self.weights * self.weights.sum() / (self.weights @ self.weights))
 
-    def head(self, rows: int) -> "Examples":
-        """The first rows."""
-        weights = self.weights[:rows] / self.weights[:rows].mean()
-        return replace(self, values=self.values[:rows], weights=weights, groups=self.groups[:rows])
+    def __getitem__(self, rows: slice | Mask) -> "Examples":
+        weights = self.weights[rows] / self.weights[rows].mean()
+        return replace(self, values=self.values[rows], weights=weights, groups=self.groups[rows])
 
     def beside(self, extra: Floats) -> "Examples":
         """With further features, each as a column of its own."""

@@ -4,21 +4,23 @@ scikit-learn grows the trees. They are kept as arrays, so that a fit is plain da
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kcde_cli import progress
-from kcde_cli.arrays import Floats, generator
+from kcde_cli.arrays import Floats, Ints, generator
 from kcde_cli.conditional.auto.learned.features import Examples, Singles
 
 Nodes32 = NDArray[np.int32]
 
+_MOST_LEAVES = 2500  # about; with more rows, a tree's leaves grow instead
 _FOLDS = 4  # each tree lacks one of them
 _FEATURE_SHARE = 0.6  # that are tried for each split
-_SLAB = 512  # rows that go down the trees together
-_STRIDE = 4  # steps down the trees, between looks for the rows that have arrived
+_SLAB = 12_000  # rows × trees that go down together, and stay in the processor's cache
+_FIRST_STEPS, _LATER_STEPS = 10, 4  # down the trees, between looks for the rows that have arrived
 
 
 @dataclass(frozen=True)
@@ -41,24 +43,36 @@ class Forest:
     def leaves(self, values: Singles) -> Any:
         """A sparse rows × leaves, which takes the mean over the trees."""
         found = np.empty((len(values), len(self.roots)), np.int32)
-        for start in range(0, len(values), _SLAB):
-            found[start : start + _SLAB] = self._descend(values[start : start + _SLAB]).T
-        return _mean_of(found, int(self.leaf.max()) + 1)
+        together = 1 + _SLAB // len(values)
+        for start in range(0, len(self.roots), together):
+            trees = slice(start, start + together)
+            found[:, trees] = self._descend(values, self.roots[trees]).T
+        return _mean_of(found, self._tables[-1])
 
-    def _descend(self, values: Singles) -> Nodes32:
+    @cached_property
+    def _tables(self) -> tuple[Ints, Singles, Ints, int]:
+        """By twice a node's number, to which a step adds 0 or 1; and the number of leaves."""
+        feature, children = self.feature.astype(np.int64), self.children.astype(np.int64)
+        leaves = int(self.leaf.max()) + 1
+        return feature.repeat(2), self.threshold.repeat(2), 2 * children.ravel(), leaves
+
+    def _descend(self, values: Singles, roots: Nodes32) -> Nodes32:
         """trees × rows: the leaves."""
-        flat, children = values.ravel(), self.children.ravel()
-        node = self.roots.repeat(len(values))
-        row = np.tile(np.arange(len(values), dtype=np.int32) * values.shape[1], len(self.roots))
+        (feature, threshold, children, _), flat = self._tables, values.ravel()
+        node = 2 * roots.astype(np.int64).repeat(len(values))
+        row = np.tile(np.arange(len(values)) * values.shape[1], len(roots))
         active, found = np.arange(len(node)), np.empty(len(node), np.int32)
+        steps = _FIRST_STEPS
         while len(active):
-            for _ in range(_STRIDE):
-                right = flat.take(row + self.feature.take(node)) > self.threshold.take(node)
-                node = children.take(2 * node + right)
-            found[active] = leaf = self.leaf.take(node)
-            going = np.flatnonzero(leaf < 0)
+            for _ in range(steps):
+                cell = feature.take(node, mode="clip")  # that mode is the fastest
+                cell += row
+                node += flat.take(cell, mode="clip") > threshold.take(node, mode="clip")
+                node = children.take(node, mode="clip")
+            found[active] = leaf = self.leaf.take(node >> 1)
+            going, steps = np.flatnonzero(leaf < 0), _LATER_STEPS
             active, node, row = active.take(going), node.take(going), row.take(going)
-        return found.reshape(len(self.roots), -1)
+        return found.reshape(len(roots), -1)
 
 
 @dataclass(frozen=True)
@@ -87,7 +101,8 @@ def grow(examples: Examples, targets: Floats, leaf_rows: int, rounds: int) -> Gr
     from sklearn.tree import ExtraTreeRegressor
 
     rng, n = generator(None), len(examples)
-    seeds = np.random.RandomState(0)
+    leaf_rows = max(leaf_rows, n // _MOST_LEAVES)
+    seeds = np.random.RandomState(0)  # the kind of generator that scikit-learn takes
     # Rounded, so that no rounding error decides between two splits.
     targets = np.rint(targets * 4096)
     learner = ExtraTreeRegressor(

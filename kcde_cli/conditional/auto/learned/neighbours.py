@@ -12,7 +12,7 @@ from kcde_cli.conditional.auto.learned.forest import Grown
 from kcde_cli.kernels.continuous import ConditionalKernel, Gaussian
 
 _WORTH = 50.0  # the neighbours weigh as so many rows, against the one of the fitted law
-_LEAST_B = 0.045
+LEAST_B = 0.045
 _PEAK_ROWS = 500  # whose estimates' peaks are counted
 
 
@@ -21,7 +21,7 @@ class LeafMates:
     """A `lattice.Nearness` by a forest. It has no a to choose."""
 
     grown: Grown
-    least: Bandwidths = (FLAT, _LEAST_B)
+    least: Bandwidths = (FLAT, LEAST_B)
 
     def sums(self, a: float, source: Place, in_z: Floats) -> tuple[Floats, Place, Floats, Floats]:
         counts = self.grown.means(_binned(source, len(in_z)))[1].toarray()

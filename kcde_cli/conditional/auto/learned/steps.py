@@ -35,7 +35,7 @@ class LearnedSteps:
     def chances(self, classes: Ints, count: int) -> Fitted[Any]:
         """Of `count` classes, numbered from 0."""
         classes = classes[self._order]
-        # Within one x, the commoner class comes first, whatever its code.
+        # Within one x, the classes come in an order that their codes do not change.
         keys = np.bincount(classes, self._ids + 1.0, count)[classes]
         rows = np.lexsort([keys, self._ids])
         groups = np.arange(len(rows)) if self._by_chance else self._ids[rows]
@@ -66,8 +66,7 @@ class LearnedSteps:
         if blocks is not None and np.ptp(blocks[rows]):
             groups = blocks[rows]
         values = features(self._data.given[rows])
-        dated = any(variable.kind == "date" for variable in self._data.variables)
-        weights = weights / weights.mean()
+        weights, dated = weights / weights.mean(), _holds_time(self._data)
         return Examples(values, features.owner, features.levels, weights, groups, dated)
 
     def _lengths(self, covariance: Covariance) -> Any:
@@ -84,6 +83,16 @@ class LearnedSteps:
             others = (column.count - 1) * (1 + apart) * np.exp(-apart)
             found.append(others / (1 + others))
         return float(found[0]) if len(found) == 1 else tuple(map(float, found))
+
+
+def _holds_time(data: Sample) -> bool:
+    """Whether an x is a date, or a number that rises with the rows' time."""
+    numbers = [j for j, variable in enumerate(data.variables[:-1]) if not variable.discrete]
+    if data.time is not None and numbers:
+        steps = np.diff(data.given[:, numbers][np.argsort(data.time)], axis=0)
+        if ((steps >= 0).all(axis=0) & steps.any(axis=0)).any():
+            return True
+    return any(variable.kind == "date" for variable in data.variables)
 
 
 def _shuffled(groups: Ints) -> Ints:

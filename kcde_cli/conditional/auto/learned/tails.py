@@ -13,7 +13,7 @@ _LEVEL = 0.9
 _STRESSES = np.linspace(-0.9, 0.9, 37)
 
 
-def stress_for(below: Floats, shares: Floats, weights: Floats) -> float:
+def stress_for(below: Floats, shares: list[float], weights: Floats) -> float:
     """The least stress that covers to within a standard error. `below` is terms × rows of CDFs."""
     centred = 2 * below - 1
     plain, change = shares @ centred, shares @ (centred**7 - centred) / 7

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kcde_cli.arrays import Floats
+from kcde_cli.arrays import Floats, generator
 from kcde_cli.conditional.auto.learned.covariance import Tuned, tune
 from kcde_cli.conditional.auto.learned.features import Examples, Singles
 from kcde_cli.conditional.auto.learned.forest import Forest, Grown, grow
@@ -20,18 +20,20 @@ from kcde_cli.conditional.auto.scales import Scale
 
 # The rows that choose the scale, the plain covariances and the rich one; and the searches' steps.
 _SCALE_ROWS, _PLAIN_ROWS, _RICH_ROWS = 300, 700, 2600
-_PLAIN_STEPS, _RICH_STEPS = 15, 30
-_PLAIN_CENTRES, _SIZE_CENTRES, _DOUBT_CENTRES = 700, 300, 400
+_PLAIN_STEPS, _RICH_STEPS, _SIZE_STEPS = 25, 30, 12
+_PLAIN_CENTRES, _SIZE_CENTRES, _DOUBT_CENTRES = 700, 300, 300
 _BULK = 0.02  # of the rows lie beyond the bulk at each end
-_FAR = 4.0  # robust standard deviations: beyond them, a row's weight falls
+_FAR = 3.0  # robust standard deviations: beyond them, a row's weight falls
 _OFFSET = 0.3  # of the typical size is added to each error's, before the logarithm
-_EVENING = 1.0  # a row weighs as this power of its inverse spread; 2 would trust the spread fully
+_EVENING = 0.5  # a row weighs as this power of its inverse spread; 2 would trust the spread fully
 _MOST_SIZE = 6.0  # times its spread: no row's error counts for more in a forest
 _ROUNDS, _Y_LEAF, _ERROR_LEAF = 20, 2, 5  # of the forests' trees, and the least rows in a leaf
 _SHAPE_WAVES = np.arange(2, 5)
+_HUBER = 1.35  # robust standard deviations: a larger error counts by its size, not its square
 _RIDGE = 4.0  # the precision of the prior of a learner's share, for errors of size 1
+_LEAST_SHARE = 0.05  # a smaller one is not worth its time
 _PLAIN_SHARE = 0.5  # in that prior
-_OPTIMISM = 1.0  # log-likelihood that held-out rows gain from each parameter that they helped set
+_FEW_ROWS, _FOLDS = 15, 5  # with fewer rows a column, the tuning itself is cross-validated
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class LearnedTrend:
     """It works on (the scale's value − centre) / unit, and answers on the scale itself.
 
     Attributes:
+        forests: that of y and that of the errors, if x has several columns. The first is None
+            if it plays no part.
         in_leaves: for each forest, the means in its leaves.
         shares: how much of each of the `_corrections` is added to the rich process.
     """
@@ -72,17 +76,27 @@ class LearnedTrend:
     unit: float
     first: FirstLook
     rich: Process
-    forests: tuple[Forest, ...]
+    forests: tuple[Forest | None, ...]
     in_leaves: tuple[Floats, ...]
     shares: Floats
     spread: LogSpread
+
+    def without_idle_forest(self) -> "LearnedTrend":
+        """Without the forest of y, unless the location needs it."""
+        if not self.forests or self.shares[1]:
+            return self
+        in_leaves = np.empty(0), self.in_leaves[1]
+        return replace(self, forests=(None, self.forests[1]), in_leaves=in_leaves)
 
     def __call__(self, values: Singles) -> Answers:
         signs, location = self.first.signs(values), self.rich(values)[:, 0]
         spread = self.first.spread(signs)
         inputs = values, _beside(values, location, np.log(spread))
-        leaves = tuple(one.leaves(at) for one, at in zip(self.forests, inputs, strict=False))
-        near = [one @ means for one, means in zip(leaves, self.in_leaves, strict=True)]
+        leaves: tuple[Any, ...] = tuple(
+            one and one.leaves(at) for one, at in zip(self.forests, inputs, strict=False)
+        )
+        pairs = zip(leaves, self.in_leaves, strict=True)
+        near = [location if one is None else one @ means for one, means in pairs]
         location += _corrections(location, signs[1], spread, near) @ self.shares
         spread = self.spread(signs + [np.log(errors[:, 1]) for errors in near[1:]])
         return Answers(self.centre + self.unit * location, self.unit * spread, leaves)
@@ -92,54 +106,55 @@ def learn_trend(
     everything: Examples, y: Floats, scales: list[Scale], scored: int, with_forests: bool
 ) -> tuple[LearnedTrend, Answers, tuple[Grown, ...]]:
     """The trend on the likeliest scale, its held-out answers at the first rows, and its forests."""
-    scale, pilot = _likeliest_scale(everything.head(_SCALE_ROWS), y, scales)
+    scale, pilot = _likeliest_scale(everything[:_SCALE_ROWS], y, scales)
     targets, centre, unit = _standardised(scale.forward(y)[0])
-    rows, target = everything.head(scored), targets[:scored]
+    rows, target = everything[:scored], targets[:scored]
     first, plain, sized, signs = _first_look(rows, target, pilot)
-    spread = first.spread(signs)
+    spread, others = first.spread(signs), first.signs(everything.values[scored:])
+    spreads, looks = np.append(spread, first.spread(others)), np.append(signs[1], others[1])
+    precisions = _trust((targets - looks) / spreads) / spreads**_EVENING
+    rich, tuned, location = _rich(everything, targets, precisions, plain, scored)
+    errors = (target - location) / spread
 
-    others = first.signs(everything.values[scored:])
-    spreads = np.append(spread, first.spread(others))
-    precisions = _trust((targets - np.append(signs[1], others[1])) / spreads) / spreads**_EVENING
-    precisions /= precisions.mean()
-    few = everything.head(_RICH_ROWS)
-    tuned = tune(
-        few, targets[: len(few), None], _RICH_STEPS, plain, True, 1 / precisions[: len(few)]
-    )
-    weighted = replace(everything, weights=everything.weights * precisions)
-    rich, held_out = regress(
-        tuned.covariance, weighted, targets[:, None], centres_for(len(y)), scored
-    )
-    location, errors = held_out[:, 0], (target - held_out[:, 0]) / spread
-
-    grown: list[Grown] = []
-    means = []
+    grown, means = [], []
     if with_forests:
-        left, wider = (
-            errors.clip(-_MOST_SIZE, _MOST_SIZE),
-            rows.beside(np.c_[location, np.log(spread)]),
-        )
+        left, wider = errors.clip(-_MOST_SIZE, _MOST_SIZE), np.c_[location, np.log(spread)]
         grown = [
             grow(rows, np.c_[target, _waves(target)], _Y_LEAF, _ROUNDS),
-            grow(wider, np.c_[left, _waves(left)], _ERROR_LEAF, _ROUNDS),
+            grow(rows.beside(wider), np.c_[left, _waves(left)], _ERROR_LEAF, _ROUNDS),
         ]
         means = [grown[0].means(target), grown[1].means(np.c_[left, np.abs(left) + _OFFSET])]
     in_leaves, near = tuple(one[0] for one in means), [one[1] for one in means]
     corrections = _corrections(location, signs[1], spread, near)
-    # The covariances were tuned on the rows that they are now judged on, which flatters them.
-    flattery = _OPTIMISM * np.array([one.freedom for one in (plain, tuned)]) / max(len(rows), 1)
-    shares = _shares(corrections / spread[:, None], errors, rows, flattery)
+    shares = _shares(corrections / spread[:, None], errors, rows, plain.freedom, tuned.freedom)
     location = location + corrections @ shares
     signs += [np.log(one[:, 1]) for one in near[1:]]
     last = LogSpread.of(signs, target - location, rows)
-    held = Answers(centre + unit * location, unit * last(signs))
-    widening = min(
-        flattery @ [shares[0], 1 - shares[0]] + last.slopes[2] * sized.freedom / len(rows), 1
-    )
-    last = replace(last, intercept=last.intercept + widening)
+    held_out = Answers(centre + unit * location, unit * last(signs))
+
+    # The held-out rows still helped to set the covariances, the shares and the slopes. Each such
+    # parameter shrinks their errors by about 1 / n, so new rows get a spread that is wider.
+    freedom = np.array([plain.freedom, tuned.freedom, sized.freedom])
+    widening = min(freedom @ [shares[0], 1 - shares[0], last.slopes[2]] / len(rows), 1)
+    if len(rows) < _FEW_ROWS * (rows.owner.max() + 2):
+        widening = max(widening, _measured_widening(rows[:_SCALE_ROWS], target, pilot))
+    widening += (len(shares) + len(signs)) / 2 / len(rows)
+    last = replace(last, intercept=float(last.intercept + widening))
     forests = tuple(one.forest for one in grown)
     trend = LearnedTrend(scale, centre, unit, first, rich, forests, in_leaves, shares, last)
-    return trend, held, tuple(grown)
+    return trend, held_out, tuple(grown)
+
+
+def _rich(
+    rows: Examples, target: Floats, precisions: Floats, plain: Tuned, scored: int
+) -> tuple[Process, Tuned, Floats]:
+    """The rich process, its covariance, and its held-out location at the first rows."""
+    column, noise = target[:, None], (precisions.mean() / precisions)[:_RICH_ROWS]
+    steps = _RICH_STEPS * (2 if len(rows) <= _PLAIN_ROWS else 1)
+    tuned = tune(rows[:_RICH_ROWS], column[:_RICH_ROWS], steps, plain, rich=True, noise=noise)
+    weighted = replace(rows, weights=rows.weights * precisions)
+    rich, held_out = regress(tuned.covariance, weighted, column, centres_for(len(rows)), scored)
+    return rich, tuned, held_out[:, 0]
 
 
 def _likeliest_scale(rows: Examples, y: Floats, scales: list[Scale]) -> tuple[Scale, Tuned]:
@@ -156,7 +171,7 @@ def _first_look(
     rows: Examples, target: Floats, pilot: Tuned
 ) -> tuple[FirstLook, Tuned, Tuned, list[Floats]]:
     """With its two covariances, and its held-out signs at the rows."""
-    n, few, column = len(rows), rows.head(_PLAIN_ROWS), target[:, None]
+    n, few, column = len(rows), rows[:_PLAIN_ROWS], target[:, None]
     trust = _trust(target - regress(pilot.covariance, rows, column, _SCALE_ROWS, n)[1][:, 0])
     tuned = tune(few, column[: len(few)], _PLAIN_STEPS, pilot, noise=1 / trust[: len(few)])
     weighted = replace(rows, weights=rows.weights * trust)
@@ -164,12 +179,24 @@ def _first_look(
 
     errors, wider = column - location, rows.beside(location)
     logs = _standardised(np.log(np.abs(errors) + _OFFSET * typical_size(errors)))[0]
-    sized = tune(wider.head(_PLAIN_ROWS), logs[:_PLAIN_ROWS], _PLAIN_STEPS)
+    sized = tune(wider[:_PLAIN_ROWS], logs[:_PLAIN_ROWS], _SIZE_STEPS)
     size, row_size = regress(sized.covariance, wider, logs, _SIZE_CENTRES, n)
     doubt = Doubt(tuned.covariance, rows.values[:_DOUBT_CENTRES])
     signs = [doubt(rows.values, rows.groups), location[:, 0], row_size[:, 0]]
     first = FirstLook(plain, size, doubt, LogSpread.of(signs, errors[:, 0], rows))
     return first, tuned, sized, signs
+
+
+def _measured_widening(rows: Examples, target: Floats, tuned: Tuned) -> float:
+    """The log of how much the held-out errors grow when a row has no say in the tuning either."""
+    n, folds = len(rows), rows.folds(_FOLDS, generator(None))
+    column, fresh = target[:n, None], np.empty(n)
+    for fold in np.unique(folds):
+        covariance = tune(rows[folds != fold], column[folds != fold], _PLAIN_STEPS).covariance
+        fresh[folds == fold] = regress(covariance, rows, column, n, n)[1][folds == fold, 0]
+    flattered = regress(tuned.covariance, rows, column, n, n)[1][:, 0]
+    sizes = np.abs(target[:n] - [fresh, flattered]).mean(axis=1) + 1e-9
+    return float(np.log(sizes[0] / sizes[1]))
 
 
 def _beside(values: Singles, *columns: Floats) -> Singles:
@@ -203,8 +230,13 @@ def _corrections(rich: Floats, plain: Floats, spread: Floats, near: list[Floats]
     )
 
 
-def _shares(corrections: Floats, errors: Floats, rows: Examples, flattery: Floats) -> Floats:
-    """How much of each correction to take, by robust least squares."""
+def _shares(
+    corrections: Floats, errors: Floats, rows: Examples, plain: float, rich: float
+) -> Floats:
+    """How much of each correction to take, by robust least squares.
+
+    The two processes are charged for the numbers of parameters that they tuned, `plain` and `rich`.
+    """
     from scipy.optimize import lsq_linear
 
     count, unit = corrections.shape[1], typical_size(errors) / 0.6745
@@ -213,13 +245,10 @@ def _shares(corrections: Floats, errors: Floats, rows: Examples, flattery: Float
     shares, prior = np.zeros(count), np.array([_PLAIN_SHARE, 0, 0])[:count]
     for _ in range(3):
         sizes = np.abs(errors - corrections @ shares) / unit
-        weights = rows.worth / np.maximum(sizes / 1.35, 1) / unit**2
+        weights = rows.worth / np.maximum(sizes / _HUBER, 1) / unit**2
         gram = corrections.T * weights @ corrections + _RIDGE * np.eye(count)
-        charges = len(rows) * np.array([flattery[1] - flattery[0], flattery[1], 0])[:count]
-        right = corrections.T * weights @ errors + _RIDGE * prior + _CHARGE * charges
+        charges = np.array([rich - plain, rich, 0])[:count]
+        right = corrections.T * weights @ errors + _RIDGE * prior + charges
         root = np.linalg.cholesky(gram)
         shares = lsq_linear(root.T, np.linalg.solve(root, right), (0, most), "bvls").x
-    return shares
-
-
-_CHARGE = 1.0
+    return np.where(shares < _LEAST_SHARE, 0, shares)
