@@ -31,8 +31,9 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/has-test
+bench: .venv/has-test .venv/has-bench
 	$(BIN)/python -m tests.benchmarks.peers
+	$(BIN)/python -m tests.benchmarks.tables $(TABLES)
 
 real: .venv/has-bench
 	$(BIN)/python -m tests.benchmarks.real_pairs
