@@ -103,11 +103,11 @@ class BetaKernel(BoundedKernel):
 
         power = (top - 1) / (b * b)  # 1/λ, such that the variance λ y (1 − y) is b² at the mean
         y, observed = y / top, observed / top
-        logs = (y * power) * (_log(observed) - _log(1 - observed)) + power * _log(1 - observed)
+        logs = (y * power) * (_log(observed) - _log_rest(observed)) + power * _log_rest(observed)
         logs -= betaln(y * power + 1, (1 - y) * power + 1) + np.log(top)
         # A row on a bound would add to no other y. It gets the kernel of that bound instead.
         if (on_bound := (observed == 0) | (observed == 1)).any():
-            own = power * _log(1 - np.abs(y - observed)) + np.log((power + 1) / top)
+            own = power * _log_rest(np.abs(y - observed)) + np.log((power + 1) / top)
             return np.where(on_bound, own, logs)
         return np.asarray(logs)
 
@@ -119,3 +119,8 @@ class BetaKernel(BoundedKernel):
 def _log(values: Floats) -> Floats:
     """Finite at 0, so that 0 × log 0 is 0."""
     return np.log(np.maximum(values, 1e-300))
+
+
+def _log_rest(shares: Floats) -> Floats:
+    """log(1 − share), likewise, and with its digits for a tiny share."""
+    return np.where(shares < 0.5, np.log1p(-shares.clip(max=0.5)), _log(1 - shares))

@@ -92,6 +92,11 @@ class Placed(ResponseKernel):
         ends = np.interp(np.add.outer([-_REACH, _REACH], np.interp(values, y, widths)), widths, y)
         return float(np.abs(ends - values).max())
 
+    def widening(self, y: float, h: float) -> float:
+        """The kernel's width at y, over that of `base`."""
+        b = float(self._b(h))
+        return float(self.shape.width(self._scaled(np.array(y)), b, self._top) / b)
+
     def search_range(self, observed: Floats, floor: float) -> Floats:
         return self.base.search_range(observed, max(floor, 2 * NARROWEST * abs(self.unit)))
 

@@ -83,12 +83,14 @@ def test_regression_minimises_the_literal_criterion(n):
     assert a == pytest.approx(minimize_scalar(criterion, bounds=(0.05, 1)).x, rel=0.01)
 
 
-def test_with_no_interior_minimum_regression_takes_the_bootstraps_a():
+@pytest.mark.parametrize("noise", [1, 1e-4])
+def test_with_no_interior_minimum_regression_takes_the_bootstraps_a(noise):
     """Here the criterion also dips at a = ∞, which would hide how y depends on x."""
     x, y, own = curved(60)
+    y = y if noise == 1 else x + noise * y
     fit = kcde.fit_conditional(x, y, selector="regression", weights=own)
     assert fit.bandwidth[0] == bandwidth("bootstrap", x, y, weights=own)[0] < 0.3
-    assert "no minimum" in fit.notes[0]
+    assert "no interior minimum" in fit.notes[0]
 
 
 @each_selector

@@ -131,6 +131,11 @@ def test_the_estimate_follows_the_units_and_the_direction_of_y(name, bounds):
     assert 100 * turned.pdf(5 - 100 * y, 0.5) == pytest.approx(fit.pdf(y, 0.5), rel=1e-5)
 
 
+def test_the_beta_kernel_of_tiny_shares_is_the_gamma_kernel():
+    tiny = given("beta", 0.2, 1e-20, y=1e-20 * POSITIVE).pdf(1e-20 * POSITIVE, 0.5)
+    assert 1e-20 * tiny == pytest.approx(given("gamma", 0.2, 1).pdf(POSITIVE, 0.5), rel=1e-5)
+
+
 def test_the_density_at_the_bound_is_not_overstated():
     """Scaling each row's kernel to mass 1 would give about 1.5."""
     y = stats.expon.ppf(np.arange(0.5, 4000) / 4000)

@@ -144,12 +144,16 @@ class RegressionLoss:
     def optimum(self) -> float | None:
         """The best interior minimum, if there is one. The loss also falls to 0 with a.
 
-        A minimum does not count if the loss is lower at an a that can be trusted.
+        A minimum does not count if the loss is lower at an a that can be trusted. Nor does one
+        beyond the spread of x, which is where it lies whenever no two rows' kernels overlap.
         """
         problem, scanned = _scanned(self, [self._axis])
         safe = bisect_left(self._axis, True, key=lambda a: self._own(a) < _SAFE_OWN)
         least = scanned.values[safe:].min(initial=np.inf)
-        dips = [d for d in scanned.dips() if d.value <= least and self._own(*d.point) < _MOST_OWN]
+        dips = [
+            d for d in scanned.dips() if d.value <= least and d.point < self._axis[-_FLAT_NODES]
+        ]
+        dips = [d for d in dips if self._own(*d.point) < _MOST_OWN]
         if dips and self._own(best := refine(problem, dips)[0]) < _MOST_OWN:
             return float(np.exp(best))
         return None
@@ -236,7 +240,7 @@ class Regression(_Paper):
             return Selection(a, b, method)
         # The rule's a would not do: where the mean is U-shaped, it smooths x away.
         a = BootstrapLoss.of(data.leave_out, self.max_degree)[0].optimum()[0]
-        note = "the regression criterion has no minimum but at a = 0, so a is the bootstrap's"
+        note = "the regression criterion has no interior minimum, so a is the bootstrap's"
         return Selection(float(a), b, method, notes=(note,))
 
 
