@@ -5,7 +5,7 @@ else
 PYTHON ?= python3
 BIN := .venv/bin
 endif
-PRINTED := table31 table32 model36 table1 table2 selectors-quick
+PRINTED := table31 table32 model36 bh2001 table1 table2 selectors-quick
 
 .PHONY: reproduce reference test lint bench real
 

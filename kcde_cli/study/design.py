@@ -14,7 +14,7 @@ from kcde_cli.study.families import Method
 from kcde_cli.study.oracles.base import Oracle, Pooling
 from kcde_cli.study.plugins import Plugin, is_plugged_in, origin
 
-PRINTED_TABLES = ("table31", "table32", "model36", "table1", "table2")
+PRINTED_TABLES = ("table31", "table32", "model36", "bh2001", "table1", "table2")
 # Limits on a config, so that a typing mistake is refused and does not fill the memory.
 MAX_N = 1_000_000
 MAX_M = 1_000_000

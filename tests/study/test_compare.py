@@ -184,7 +184,7 @@ def test_running_needs_no_printed_table(kcde, monkeypatch):
 @pytest.mark.parametrize("name", PRINTED_TABLES)
 def test_each_printed_table_is_whole_and_its_config_covers_it(name):
     source, design = printed.read_printed(name), read_config(shipped_configs()[name])
-    counts = {"table31": 35, "table32": 25, "model36": 2, "table1": 32, "table2": 0}
+    counts = {"table31": 35, "table32": 25, "model36": 2, "bh2001": 28, "table1": 32, "table2": 0}
     assert (design.printed, len(source.values)) == (name, counts[name])
     keys = pd.concat([source.values, source.times]).iloc[:, :4].itertuples(index=False)
     assert set(keys) <= {cell.key for cell in design.cells}
