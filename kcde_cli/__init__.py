@@ -20,6 +20,7 @@ _EXPORTS = {
     "ConditionalKernel": "kernels.continuous",
     "ConditionalModel": "models.conditional",
     "ConditionalSelector": "conditional.selectors.base",
+    "Measure": "study.measures.base",
     "Selection": "selection",
     "Auto": "conditional.selectors.auto",
     "Bayes": "conditional.selectors.bayes",

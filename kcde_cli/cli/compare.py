@@ -4,12 +4,14 @@ from pathlib import Path
 
 import click
 
+from kcde_cli.fingerprint import files_digest
 from kcde_cli.report.study.markup import as_text
 from kcde_cli.report.study.verdicts import tally, time_table, verdict_table
 from kcde_cli.results.folder import COMPARISON, as_csv
-from kcde_cli.results.printed_tables import read_printed
+from kcde_cli.results.printed_tables import printed_of
 from kcde_cli.results.reading import NoResults, find_studies, read_manifest, read_results
-from kcde_cli.study.comparison import COLUMNS, compare_times, compare_values
+from kcde_cli.results.records import Manifest, Printed
+from kcde_cli.study.comparison import COLUMNS, compare_times, compare_values, unmatched_rows
 from kcde_cli.writing import write_whole
 
 
@@ -33,8 +35,8 @@ def compare(folders: tuple[Path, ...]) -> None:
     for given in folders or [Path("results")]:
         for folder in find_studies(given):
             try:
-                if name := read_manifest(folder).config.printed:
-                    outcomes.append(_compare(folder, name, tables))
+                if printed := printed_of(read_manifest(folder).config):
+                    outcomes.append(_compare(folder, printed, tables))
                 else:
                     skipped.append(folder)
             except NoResults as error:
@@ -51,14 +53,27 @@ def compare(folders: tuple[Path, ...]) -> None:
         raise SystemExit(1)
 
 
-def _compare(folder: Path, name: str, tables: list[str]) -> tuple[str, bool]:
+def _compare(folder: Path, printed: Printed, tables: list[str]) -> tuple[str, bool]:
     """Write comparison.csv and add to `tables`. Return the tally, and whether all passed."""
-    results, printed = read_results(folder), read_printed(name)
+    results = read_results(folder)
+    if _was_edited(folder, results.manifest):
+        return f"{folder}: {printed.title} has changed. `kcde run` reads it again.", False
     values, times = compare_values(results, printed), compare_times(results, printed)
     if len(values):
         tables.append(as_text(verdict_table(values, printed)))
     if len(times):
         tables.append(as_text(time_table(times, printed)))
+    if unmatched := unmatched_rows(results):
+        tables.append("\n".join(unmatched) + "\n")
     write_whole(folder / COMPARISON, as_csv(values[COLUMNS]))
     passed = values["passed"].all() and times["ours"].notna().all()
     return f"{folder}: {tally(values, times)}", bool(passed)
+
+
+def _was_edited(folder: Path, manifest: Manifest) -> bool:
+    """Whether the user's table is still beside its config, and is not the one that was copied."""
+    config = manifest.config
+    if not (manifest.source and config.printed and config.own_table):
+        return False
+    path = (folder / manifest.source).parent / config.printed
+    return path.is_file() and files_digest([path]) != config.own_table.digest

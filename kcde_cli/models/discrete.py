@@ -57,11 +57,11 @@ class DiscreteModel(Model):
 
     def inner_products(self, estimate: Estimate) -> tuple[float, float]:
         """Σ f̂f and Σ f² over all of ℕᵈ, where f is this law."""
-        cells, masses = self._cells
+        cells, masses = self.mass_points
         return float(masses @ estimate.at(cells)), float(masses @ masses)
 
     @cached_property
-    def _cells(self) -> tuple[Ints, Floats]:
+    def mass_points(self) -> tuple[Ints, Floats]:
         """The cells (d × P) with mass in a box well beyond a large sample, and their masses."""
         draws = self._draws(np.random.default_rng(0))
         margins = np.ptp(draws, axis=1) // 2 + 5
@@ -85,7 +85,7 @@ class DiscreteModel(Model):
 
     def check(self, rng: np.random.Generator) -> None:
         """The masses must sum to 1, and a sample must pass a χ² test."""
-        cells, masses = self._cells
+        cells, masses = self.mass_points
         if abs(masses.sum() - 1) > 1e-3:
             raise InputError(f"model {self.name}: its pmf sums to {masses.sum():.4g}, not 1")
         draws = self._draws(rng)

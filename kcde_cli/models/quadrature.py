@@ -34,7 +34,17 @@ def edges_around(points: Floats, widths: Floats | float) -> Floats:
 def integrate(
     function: Callable[[Floats], Floats], edges: Floats, tolerance: float = 2e-3
 ) -> tuple[float, Rule]:
-    """The integral of a function ≥ 0, and a rule that serves for others like it.
+    """The integral of a function ≥ 0, and a rule that serves for others like it."""
+    total, panels = fitted_panels(function, edges, tolerance)
+    nodes, back = np.unique(_nodes(panels).ravel(), return_inverse=True)
+    weights = np.bincount(back, (np.diff(panels) * _WEIGHTS).ravel())
+    return total, Rule(nodes, weights.astype(float))
+
+
+def fitted_panels(
+    function: Callable[[Floats], Floats], edges: Floats, tolerance: float
+) -> tuple[float, Floats]:
+    """The integral of a function ≥ 0, and the ends of panels on which it is smooth.
 
     A panel is halved until that changes nothing. The first ones, between the sorted `edges`, must
     be narrow enough to show every peak. Panels err independently, so each gets 1/√panels of the
@@ -57,9 +67,7 @@ def integrate(
         rough = np.abs(finer - whole) > tolerance * (total + finer.sum()) / np.sqrt(count)
         done, total = np.r_[done, panels[~rough]], total + float(finer[~rough].sum())
         if not rough.any():
-            nodes, back = np.unique(_nodes(done).ravel(), return_inverse=True)
-            weights = np.bincount(back, (np.diff(done) * _WEIGHTS).ravel())
-            return total, Rule(nodes, weights.astype(float))
+            return total, done
         panels, whole = _halves(panels[rough]), parts[rough.repeat(2)]
         if count > _MOST_PANELS or (np.diff(panels) < _FINEST * np.abs(panels)).any():
             break

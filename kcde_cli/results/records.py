@@ -16,6 +16,16 @@ NOT_MEASURES = (*CELL_KEYS, "replication", "status", "message")  # in replicatio
 SUMMARY_COLUMNS = [*CELL_KEYS, "quantity", "value", "mcse", "used"]
 TIMING_COLUMNS = [*CELL_KEYS, "replications", "cpu_seconds"]
 BANDWIDTH = re.compile(r"a\d*|b|h\d*")  # the names of the measures that are bandwidths
+DIAGNOSTICS = ("acceptance", "rhat", "ess", "converged", "mass")
+# The endings of the quantities that the summary derives from a measure.
+DERIVED = ("_diff", "_vs_baseline", "_vs_oracle", "_infinite")
+_ORACLES = ("grid-aise", "amise")
+
+
+def swept_label(label: str, sweep: dict[str, str]) -> str:
+    """As in "model-3.5 (noise_sd=5)"."""
+    values = ", ".join(f"{option}={value}" for option, value in sweep.items())
+    return f"{label} ({values})" if sweep else label
 
 
 def bandwidth_names(x_columns: int) -> list[str]:
@@ -35,11 +45,47 @@ class PartRecord(BaseModel):
     name: str
     label: str
     options: dict[str, Any]
+    sweep: dict[str, str] = {}  # each swept option's value as typed; the label ends in these
+
+    @property
+    def stem(self) -> str:
+        """The label that all the parts of one sweep share."""
+        return self.label.removesuffix(swept_label("", self.sweep))
 
     @property
     def is_common(self) -> bool:
         """Whether this is a selector that keeps a = b."""
         return bool(self.options.get("common"))
+
+
+class MeasureRecord(PartRecord):
+    """A measure. It is a loss unless it has a `target`, the value for a perfect fit."""
+
+    title: str
+    target: float | None = None
+
+
+ISE_RECORD = MeasureRecord(name="ise", label="ise", options={}, title="ISE")
+
+
+class OwnRow(BaseModel):
+    """One number of a user's printed table, with the digits that it was written with."""
+
+    model: str
+    kernel: str
+    selector: str
+    n: int
+    quantity: str
+    published: str
+    line: int
+
+
+class OwnTable(BaseModel):
+    """A copy of a user's printed table, so that the results need no other file."""
+
+    m: int
+    digest: str  # of the file
+    rows: list[OwnRow]
 
 
 class ResolvedConfig(BaseModel):
@@ -51,14 +97,35 @@ class ResolvedConfig(BaseModel):
     n: list[int]
     m: int
     seed: int
-    printed: str | None = None
+    measures: list[MeasureRecord] = [ISE_RECORD]
+    printed: str | None = None  # a shipped table's name, or a path from the config
+    own_table: OwnTable | None = None
     baseline: str | None = None
     oracle: str | None = None
     plugins: dict[str, str] = {}  # file name -> digest of its code
 
+    @property
+    def recorded_measures(self) -> list[MeasureRecord]:
+        """Those that were asked for, and the ISE, which is always recorded."""
+        return [ISE_RECORD, *(one for one in self.measures if one != ISE_RECORD)]
+
+    @property
+    def axes(self) -> dict[str, list[str]]:
+        """The values of each of CELL_KEYS, as text."""
+        parts = (self.models, self.kernels, self.selectors)
+        labels = [[part.label for part in axis] for axis in parts]
+        return dict(zip(CELL_KEYS, [*labels, list(map(str, self.n))], strict=True))
+
+    @property
+    def rivals(self) -> list[str]:
+        """The labels of the selectors that choose from the data alone."""
+        return [
+            s.label for s in self.selectors if s.name not in _ORACLES and s.label != self.oracle
+        ]
+
     def is_within(self, other: "ResolvedConfig") -> bool:
         """Whether `other` has every replication that this one has."""
-        axes = ("models", "kernels", "selectors", "n")
+        axes = ("models", "kernels", "selectors", "n", "recorded_measures")
         return (
             self.seed == other.seed
             and self.m <= other.m

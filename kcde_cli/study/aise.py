@@ -32,7 +32,7 @@ class Aise(SquaredError):
         rows = rows[np.argsort(rows[:, 0])]
         self._x, self._sketch = rows[:, 0].copy(), sketch
         most = _SKETCH_TARGETS if sketch and not model.asked_grid() else _MOST_TARGETS
-        super().__init__(model, rows, rows[:, :1], *_targets(self._x, most))
+        super().__init__(model, rows, rows[:, :1], *spread_targets(self._x, most))
         self._rules: dict[tuple[ConditionalKernel, float], Rule] = {}
 
     def of(self, estimate: Law) -> float:
@@ -139,7 +139,7 @@ class Aise(SquaredError):
         return rows, np.arange(-3, rows[-1] + 3.5, 0.55)
 
 
-def _targets(x: Floats, most: int) -> tuple[Ints, Floats]:
+def spread_targets(x: Floats, most: int) -> tuple[Ints, Floats]:
     """The sorted rows at which the error is taken, and the share that each stands for.
 
     Many rows are cut into runs. A run is short in x too, as errors are greatest where x is sparse.

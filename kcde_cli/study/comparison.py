@@ -1,19 +1,18 @@
 """Sets a study's summary beside a printed table, and gives each printed number a verdict."""
 
 import math
-from collections.abc import Mapping
-from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 import pandas as pd
-from pydantic import ValidationError
 
 from kcde_cli.models.base import Model
+from kcde_cli.results.printed_tables import TIMES
 from kcde_cli.results.records import CELL_KEYS, Printed, Results
-from kcde_cli.study.families import FAMILIES, load_family
+from kcde_cli.study.design import rebuilt
 
 STANDARD_ERRORS = 4
+_MOST_UNMATCHED = 10  # that are named
 COLUMNS = [
     *CELL_KEYS,
     *("quantity", "published", "value", "mcse", "verdict"),
@@ -30,7 +29,7 @@ def compare_values(results: Results, printed: Printed) -> pd.DataFrame:
     """
     rows = printed.values.merge(results.summary, "left", on=[*CELL_KEYS, "quantity"])
     rows["used"] = rows["used"].fillna(0).astype(int)
-    models = _models(results)
+    models = {label: entry.part for label, entry in rebuilt(results, "models").items()}
     rows["bound"] = [_bound(models.get(row.model), row) for row in rows.itertuples()]
     rows["verdict"] = [_verdict(row, printed.m) for row in rows.itertuples()]
     rows["passed"] = [_has_passed(row) for row in rows.itertuples()]
@@ -45,6 +44,21 @@ def compare_times(results: Results, printed: Printed) -> pd.DataFrame:
     return rows.assign(ours=rows["cpu_seconds"] / rows["replications"] * printed.m)
 
 
+def unmatched_rows(results: Results) -> list[str]:
+    """What a user's printed table names, and the study does not have."""
+    config = results.manifest.config
+    if not config.own_table:
+        return []
+    from kcde_cli.results.own_table import mismatches
+
+    known = config.axes | {"quantity": [*results.summary["quantity"].unique(), *TIMES]}
+    found = [f"{config.printed}, {fault}" for fault in mismatches(config.own_table, known)]
+    left = len(found) - _MOST_UNMATCHED
+    return found[:_MOST_UNMATCHED] + [f"{left} more of its values are not in the study."] * (
+        left > 0
+    )
+
+
 def allowance(text: str, mcse: float, used: int, printed_m: int) -> float:
     """How far from a printed number a correct result may lie.
 
@@ -56,6 +70,8 @@ def allowance(text: str, mcse: float, used: int, printed_m: int) -> float:
 
 
 def _verdict(row: Any, printed_m: int) -> str:
+    if math.isinf(row.value):
+        return "differs"
     if not math.isfinite(row.value + row.mcse):
         return "missing"
     if abs(row.value - row.published) <= allowance(row.text, row.mcse, row.used, printed_m):
@@ -74,15 +90,3 @@ def _has_passed(row: Any) -> bool:
 def _bound(model: Model | None, row: Any) -> float:
     bound = model.ise_bound(row.n) if model and row.quantity == "ise" else None
     return math.nan if bound is None else bound
-
-
-def _models(results: Results) -> dict[str, Model]:
-    """The study's models by label, built anew. A plug-in's is left out: its code is not run."""
-    manifest, models = results.manifest, {}
-    known: Mapping[str, Any] = (
-        load_family(manifest.family).models if manifest.family in FAMILIES else {}
-    )
-    for choice in manifest.config.models:
-        with suppress(KeyError, ValidationError):
-            models[choice.label] = known[choice.name].model_validate(choice.options)
-    return models

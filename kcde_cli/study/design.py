@@ -1,20 +1,34 @@
 """A study's design: the full cross of its models, kernels, selectors and sample sizes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
-from typing import Generic
+from typing import Any, Generic
+
+import numpy as np
+from pydantic import ValidationError
 
 from kcde_cli.fingerprint import code_digest, digest
 from kcde_cli.kernels.base import Kernel
 from kcde_cli.models.base import Model
 from kcde_cli.parts import P
-from kcde_cli.results.records import Key, PartRecord, ResolvedConfig
-from kcde_cli.study.families import Method
+from kcde_cli.results.records import (
+    Key,
+    MeasureRecord,
+    OwnTable,
+    PartRecord,
+    ResolvedConfig,
+    Results,
+)
+from kcde_cli.study.families import FAMILIES, Method, load_family
+from kcde_cli.study.measures.base import Measure
+from kcde_cli.study.measures.shipped import ISE
 from kcde_cli.study.oracles.base import Oracle, Pooling
 from kcde_cli.study.plugins import Plugin, is_plugged_in, origin
+from kcde_cli.study.seeds import stream
 
-PRINTED_TABLES = ("table31", "table32", "model36", "bh2001", "table1", "table2")
 # Limits on a config, so that a typing mistake is refused and does not fill the memory.
 MAX_N = 1_000_000
 MAX_M = 1_000_000
@@ -28,12 +42,13 @@ class Entry(Generic[P]):
 
     label: str
     part: P
+    sweep: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def record(self) -> PartRecord:
         """Its record in the manifest."""
         options = self.part.model_dump(mode="json")
-        return PartRecord(name=self.part.name, label=self.label, options=options)
+        return PartRecord(name=self.part.name, label=self.label, options=options, sweep=self.sweep)
 
     @cached_property
     def digest(self) -> str:
@@ -51,6 +66,7 @@ class Cell:
     selector: Entry[Method]
     n: int
     seed: int
+    measures: tuple[Entry[Measure], ...] = ()  # beyond the ISE
 
     @property
     def key(self) -> Key:
@@ -59,14 +75,25 @@ class Cell:
 
     @property
     def digest(self) -> str:
-        """A digest of all that its replications depend on. Labels and m are not in it."""
+        """A digest of all that its fits depend on. Labels and m are not in it."""
         parts = [entry.digest for entry in (self.model, self.kernel, self.selector)]
         return digest(code_digest(), parts, self.n, self.seed)
 
     @property
+    def scored_digest(self) -> str:
+        """The same for its fits and their measures, whose labels are in the saved work."""
+        return digest(self.digest, {entry.label: entry.digest for entry in self.measures})
+
+    def rng(self, replication: int, entry: "Entry[Method] | Entry[Measure]") -> np.random.Generator:
+        """The random numbers of its selector, or of a measure."""
+        role = "selector" if entry is self.selector else "measure"
+        return stream(self.seed, replication, role, self.model.part.name, self.n, entry.part.name)
+
+    @property
     def has_plugin(self) -> bool:
         """Whether a user's code takes part, which may depend on what no digest covers."""
-        return any(is_plugged_in(entry.part) for entry in (self.model, self.kernel, self.selector))
+        entries: list[Entry[Any]] = [self.model, self.kernel, self.selector, *self.measures]
+        return any(is_plugged_in(entry.part) for entry in entries)
 
     @property
     def pooling(self) -> Pooling | None:
@@ -93,13 +120,16 @@ class Design:
     printed: str | None = None
     baseline: str | None = None
     oracle: str | None = None
+    measures: tuple[Entry[Measure], ...] = (Entry("ise", ISE()),)
+    own_table: OwnTable | None = None
 
     @cached_property
     def cells(self) -> list[Cell]:
         """Every cell, in the order of the results."""
         crossed = product(self.models, self.kernels, self.n, self.selectors)
+        further = tuple(entry for entry in self.measures if entry.label != "ise")
         return [
-            Cell(self.family, model, kernel, method, n, self.seed)
+            Cell(self.family, model, kernel, method, n, self.seed, further)
             for model, kernel, n, method in crossed
         ]
 
@@ -121,8 +151,34 @@ class Design:
             n=self.n,
             m=self.m,
             seed=self.seed,
+            measures=list(map(_measure_record, self.measures)),
             printed=self.printed,
+            own_table=self.own_table,
             baseline=self.baseline,
             oracle=self.oracle,
             plugins={plugin.name: plugin.digest for plugin in self.plugins},
         )
+
+
+def _measure_record(entry: Entry[Measure]) -> MeasureRecord:
+    part = entry.part
+    title = part.title if part.title and entry.label == part.name else entry.label
+    return MeasureRecord(**dict(entry.record), title=title, target=part.target)
+
+
+def rebuilt(results: Results, axis: str, design: Design | None = None) -> dict[str, Entry[Any]]:
+    """The study's parts on one axis, by label. A plug-in's come only from a `design`.
+
+    A results folder may be anyone's, so no code that it names is run.
+    """
+    manifest, entries = results.manifest, {}
+    records: list[PartRecord] = getattr(manifest.config, axis)
+    if design:
+        return {entry.label: entry for entry in getattr(design, axis) if entry.record in records}
+    is_known = manifest.family in FAMILIES
+    known: Mapping[str, Any] = getattr(load_family(manifest.family), axis) if is_known else {}
+    for record in records:
+        with suppress(KeyError, ValidationError):
+            part = known[record.name].model_validate(record.options)
+            entries[record.label] = Entry(record.label, part)
+    return entries

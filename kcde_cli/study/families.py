@@ -3,20 +3,17 @@
 A study needs one family, and imports only that one.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import numpy as np
-
-from kcde_cli.arrays import Rows
 from kcde_cli.kernels.base import Kernel
 from kcde_cli.models.base import Model
 from kcde_cli.parts import Registry
 from kcde_cli.selection import Selector
-from kcde_cli.study.measures import Trial, conditional_measures, discrete_measures
-from kcde_cli.study.oracles.base import Measures, Oracle
+from kcde_cli.study.measures.shipped import MEASURES
+from kcde_cli.study.measures.trials import ConditionalTrial, DiscreteTrial, Trial
+from kcde_cli.study.oracles.base import Oracle
 
 FAMILIES = ("conditional", "discrete")
 Method = Selector | Oracle  # an entry under `selectors:` in a config
@@ -30,17 +27,8 @@ class Family:
     models: Registry[Any]
     kernels: Registry[Any]
     selectors: Registry[Any]
-    measures: Callable[[Trial], Measures]
-
-    def replicate(
-        self, model: Model, kernel: Kernel, method: Method, rows: Rows, rng: np.random.Generator
-    ) -> Measures:
-        """Run a method on one sample, and score it against the model."""
-        if isinstance(method, Oracle):
-            return method.replicate(model, kernel, rows, rng)
-        data = model.as_data(rows)
-        fitted = method.fit(data, [kernel] * len(data.variables), rng)
-        return self.measures(Trial(model, rows, data, method, fitted))
+    measures: Registry[Any]
+    trial: type[Trial]
 
 
 def check_cell(model: Model, kernel: Kernel, method: Method, n: int = 0) -> None:
@@ -59,7 +47,7 @@ def load_family(name: str) -> Family:
         from kcde_cli.models.awkward_counts import MODELS
 
         return Family(
-            "mass function", MODELS, registry.KERNELS, registry.SELECTORS, discrete_measures
+            "mass function", MODELS, registry.KERNELS, registry.SELECTORS, MEASURES, DiscreteTrial
         )
     from kcde_cli.conditional.registry import KERNELS, SELECTORS
     from kcde_cli.conditional.selectors.base import ConditionalSelector
@@ -69,4 +57,4 @@ def load_family(name: str) -> Family:
 
     methods: list[Any] = [*SELECTORS.values(), GridAise, AmiseOracle]
     selectors: Registry[Any] = Registry("selector", (ConditionalSelector, Oracle), methods)
-    return Family("conditional density", DENSITIES, KERNELS, selectors, conditional_measures)
+    return Family("conditional density", DENSITIES, KERNELS, selectors, MEASURES, ConditionalTrial)

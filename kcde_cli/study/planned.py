@@ -25,6 +25,7 @@ from kcde_cli.results.records import (
     by_number,
 )
 from kcde_cli.results.summary import summarise
+from kcde_cli.study.comparison import unmatched_rows
 from kcde_cli.study.config import shipped
 from kcde_cli.study.config.reader import read_config
 from kcde_cli.study.runner import Runner
@@ -81,7 +82,7 @@ class Study:
         results = self._assemble(cells)
         self.table = text_tables(results)
         lost_report = write_results(self.folder, results, self.table, runner.reused < total)
-        self.notes = self._troubles(results)
+        self.notes = self._troubles(results) + unmatched_rows(results)
         if lost_report:
             again = shell_words("kcde", "report", self.folder.as_posix())
             self.notes += [f"Removed the earlier results' report; `{again}` writes a new one."]
@@ -94,7 +95,9 @@ class Study:
         m = self.design.m
         keys = pd.DataFrame([done.cell.key for done in cells], columns=CELL_KEYS)
         columns = {"replication": np.tile(np.arange(1, m + 1), len(cells))}
-        names = dict.fromkeys([*(name for done in cells for name in done.measures), "ise"])
+        measures = self.manifest.config.recorded_measures
+        asked = [measure.label for measure in measures]
+        names = dict.fromkeys([*(name for done in cells for name in done.measures), *asked])
         # Models differ in their number of bandwidths, which should still stand side by side.
         for name in dict.fromkeys(
             [*sorted(filter(BANDWIDTH.fullmatch, names), key=by_number), *names]
@@ -115,7 +118,7 @@ class Study:
         return Results(
             self.manifest.model_copy(update={"complete": True, "warnings": warnings}),
             replications,
-            summarise(replications, pooled, self.design.baseline, self.design.oracle),
+            summarise(replications, pooled, self.design.baseline, self.design.oracle, measures),
             pd.DataFrame(timings, columns=TIMING_COLUMNS),
         )
 

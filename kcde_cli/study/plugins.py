@@ -1,4 +1,4 @@
-"""Users' Python files that add models, kernels or selectors."""
+"""Users' Python files that add models, kernels, selectors or measures."""
 
 import ast
 import inspect
@@ -125,6 +125,7 @@ def extended(family: Family, parts: list[type[Part]]) -> Family:
         models=grown(family.models),
         kernels=grown(family.kernels),
         selectors=grown(family.selectors),
+        measures=grown(family.measures),
     )
 
 

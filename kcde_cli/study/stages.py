@@ -2,6 +2,7 @@
 
 Most cells have one stage: fit and score each sample. A pooled oracle places a grid of bandwidths,
 finds each sample's loss on it, and pools those losses, which may call for another grid.
+Any further measures are then taken at the pooled bandwidths.
 
 A cell is a generator. It yields a stage with the replications to do, and is sent their outcomes in
 that order. The runner decides where and when the work is done.
@@ -9,6 +10,7 @@ that order. The runner decides where and when the work is done.
 
 import json
 import math
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Generator, Sequence
 from functools import partial
@@ -21,8 +23,10 @@ from kcde_cli.fingerprint import digest
 from kcde_cli.results.records import NOT_MEASURES
 from kcde_cli.study.design import Cell
 from kcde_cli.study.families import load_family
-from kcde_cli.study.oracles.base import Grid, Measures, Pooled, Pooling
-from kcde_cli.study.tasks import WHOLE_CELL, Outcome, Stage
+from kcde_cli.study.measures.trials import ConditionalTrial, Trial
+from kcde_cli.study.oracles.base import Grid, Measures, Oracle, Pooled, Pooling
+from kcde_cli.study.plugins import explain
+from kcde_cli.study.tasks import WHOLE_CELL, MeasureFailure, Outcome, Stage
 
 MAX_GRIDS = 12  # a search that has moved its grid this often is taken never to end
 Steps = Generator[tuple[Stage, Sequence[int]], list[Outcome], Any]
@@ -44,7 +48,7 @@ class CellResult:
         """Ask for each stage in turn, and keep the measures of replications 1 to m."""
         cell, numbers = self.cell, range(1, self.m + 1)
         if cell.pooling is None:
-            rows = yield from self._each(Stage(cell, _replicate, cell.digest), numbers)
+            rows = yield from self._each(Stage(cell, _replicate, cell.scored_digest), numbers)
         else:
             rows = yield from self._pooled(cell.pooling, numbers)
         for number, measures in rows:
@@ -67,7 +71,14 @@ class CellResult:
             answer = yield from self._once(stage, usable)
             if "rows" in answer:
                 self.pooled = answer["estimates"]
-                return zip(usable, answer["rows"], strict=True)
+                rows = dict(zip(usable, answer["rows"], strict=True))
+                if cell.measures:
+                    chosen = {name: value for name, (value, _) in self.pooled.items()}
+                    key = digest(cell.scored_digest, chosen)
+                    stage = Stage(cell, partial(_at_bandwidths, chosen), key)
+                    for number, further in (yield from self._each(stage, usable)):
+                        rows[number] |= further
+                return rows.items()
         self.errors |= dict.fromkeys(usable, f"no pooled optimum was found in {MAX_GRIDS} grids")
         return []
 
@@ -90,16 +101,41 @@ class CellResult:
 # The rest is run by the workers.
 
 
-def _replicate(cell: Cell, rows: Rows, rng: np.random.Generator) -> Measures:
-    parts = cell.model.part, cell.kernel.part, cell.selector.part
-    return _checked(load_family(cell.family).replicate(*parts, rows, rng))
+def _replicate(cell: Cell, rows: Rows, number: int) -> Measures:
+    model, kernel, method = cell.model.part, cell.kernel.part, cell.selector.part
+    rng = cell.rng(number, cell.selector)
+    if isinstance(method, Oracle):
+        found = _checked(method.replicate(model, kernel, rows, rng))
+        return found | _at_bandwidths(found, cell, rows, number) if cell.measures else found
+    trial = load_family(cell.family).trial.of(model, kernel, method, rows, rng)
+    return _checked(trial.recorded()) | _scores(cell, trial, number)
+
+
+def _at_bandwidths(chosen: Measures, cell: Cell, rows: Rows, number: int) -> Measures:
+    trial = ConditionalTrial.at(cell.model.part, cell.kernel.part, rows, chosen)
+    return _scores(cell, trial, number)
+
+
+def _scores(cell: Cell, trial: Trial, number: int) -> Measures:
+    """One that fails is left empty, as adding a measure must change no other number."""
+    scores = {}
+    for entry in cell.measures:
+        try:
+            value = float(entry.part.score(trial, cell.rng(number, entry)))
+            if math.isnan(value):
+                raise ValueError("it is not a number")
+        except Exception as error:
+            value = math.nan
+            warnings.warn(f"{entry.label}: {explain(error)}", MeasureFailure, stacklevel=1)
+        scores[entry.label] = value
+    return scores
 
 
 def _first_grid(pooling: Pooling, cell: Cell) -> dict[str, Any]:
     return {"grid": list(map(float, pooling.first_grid()))}
 
 
-def _surface(pooling: Pooling, grid: Grid, cell: Cell, rows: Rows, rng: object) -> list[float]:
+def _surface(pooling: Pooling, grid: Grid, cell: Cell, rows: Rows, number: int) -> list[float]:
     losses = np.asarray(pooling.surface(rows, grid), float)
     if np.isnan(losses).any():
         raise ValueError("the loss is not a number somewhere on the grid")

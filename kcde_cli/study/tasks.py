@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from kcde_cli.study.design import Cell
 from kcde_cli.study.families import load_family
 from kcde_cli.study.plugins import Plugin, explain
-from kcde_cli.study.seeds import draw_sample, stream
+from kcde_cli.study.seeds import draw_sample
 
 BATCH_SECONDS = 0.25  # a batch reports back after this long, so a kill loses little work
 WHOLE_CELL = 0  # stands for a replication's number, in work that is done once for a cell
@@ -23,10 +23,14 @@ _LATE_IMPORTS = ("scipy.optimize", "scipy.sparse", "scipy.special")
 _warned: ContextVar[list[str]] = ContextVar("warned")
 
 
+class MeasureFailure(UserWarning):
+    """A measure gave no value for one fit, whose other numbers stand."""
+
+
 class Stage(NamedTuple):
     """One kind of work in a cell.
 
-    `work` is called with the cell, then a replication's sample and generator; or for WHOLE_CELL,
+    `work` is called with the cell, then a replication's sample and number; or for WHOLE_CELL,
     with the cell alone. It returns what JSON can hold.
     """
 
@@ -80,7 +84,7 @@ def _loaded(pickled_stage: bytes) -> Stage:
 
 def _attempt(stage: Stage, replication: int) -> Outcome:
     """Do the work and time it. Drawing the sample is not timed."""
-    cell, model, method = stage.cell, stage.cell.model.part, stage.cell.selector.part
+    cell = stage.cell
     warned: list[str] = []
     token = _warned.set(warned)
     payload, error = b"", ""
@@ -89,10 +93,9 @@ def _attempt(stage: Stage, replication: int) -> Outcome:
         if replication == WHOLE_CELL:
             answer = stage.work(cell)
         else:
-            rows = draw_sample(model, cell.n, cell.seed, replication)
-            rng = stream(cell.seed, replication, "selector", model.name, cell.n, method.name)
+            rows = draw_sample(cell.model.part, cell.n, cell.seed, replication)
             stopwatch = _stopwatch()
-            answer = stage.work(cell, rows, rng)
+            answer = stage.work(cell, rows, replication)
         payload = json.dumps(answer, default=float).encode()
     except (Exception, SystemExit) as failure:
         error = explain(failure)
@@ -122,14 +125,18 @@ def _cpu_tick() -> float:
 
 @cache
 def _catch_warnings() -> None:
-    """Keep each attempt's first warning. `catch_warnings` would mix those of several threads."""
+    """Keep each attempt's first warning, unless a measure fails.
+
+    `catch_warnings` would mix those of several threads.
+    """
     show = warnings.showwarning
 
     def keep(message: Warning, *details: Any) -> None:
         warned = _warned.get(None)
         if warned is None:
             show(message, *details)
-        elif not warned:
+        elif not warned or isinstance(message, MeasureFailure):
+            warned.clear()
             warned.append(explain(message))
 
     warnings.showwarning = keep  # type: ignore[assignment]

@@ -151,7 +151,7 @@ def test_the_default_against_lscv(model, most):
     model, kernel = FAMILY.models[model](), FAMILY.kernels["gaussian"]()
     drawn = [model.sample(200, np.random.default_rng(seed)) for seed in range(6)]
     auto, lscv = (
-        sum(FAMILY.replicate(model, kernel, selector, rows, None)["ise"] for rows in drawn)
+        sum(FAMILY.trial.of(model, kernel, selector, rows, None).ise for rows in drawn)
         for selector in (kcde.Auto(), kcde.LSCV())
     )
     assert auto < most * lscv

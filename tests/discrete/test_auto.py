@@ -18,7 +18,7 @@ def mean_ise(selector, model, n, m):
     rng = np.random.default_rng(n)
     samples = [model.sample(n, rng) for _ in range(m)]
     return np.mean(
-        [FAMILY.replicate(model, Binomial(), selector, rows, rng)["ise"] for rows in samples]
+        [FAMILY.trial.of(model, Binomial(), selector, rows, rng).ise for rows in samples]
     )
 
 

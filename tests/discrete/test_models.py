@@ -36,7 +36,7 @@ def test_table1_agrees_with_an_independent_program(name, n):
     for (kernel, selector), expected in zip(methods, means, strict=True):
         kernel, selector = FAMILY.kernels[kernel](), FAMILY.selectors[selector]()
         ise = [
-            FAMILY.replicate(model, kernel, selector, model.sample(n, rng), rng)["ise"]
+            FAMILY.trial.of(model, kernel, selector, model.sample(n, rng), rng).ise
             for _ in range(m)
         ]
         assert abs(np.mean(ise) - expected) < 4 * np.std(ise) * np.sqrt(1 / m + 1 / 200)
@@ -59,9 +59,9 @@ def test_ise_is_the_sum_over_all_cells(model, kernel, selector, normalise):
     rows, points = model.sample(25, rng), literal.box([0, 0], [60, 60])
     kernel = FAMILY.kernels[kernel](**({"levels": "range"} if kernel == "dirdu" else {}))
     fit = fit_pmf(rows, kernel, selector, normalise=normalise)
-    measures = FAMILY.replicate(
+    measures = FAMILY.trial.of(
         model, kernel, FAMILY.selectors[selector](normalise=normalise), rows, rng
-    )
+    ).recorded()
     expected = ((fit.pmf(points) - model.pmf(points)) ** 2).sum()
     assert measures["ise"] == pytest.approx(expected, rel=1e-8)
     assert ("h2" in measures) == (selector == "lscv")
@@ -70,9 +70,9 @@ def test_ise_is_the_sum_over_all_cells(model, kernel, selector, normalise):
 def test_options_set_means_weights_and_dimension():
     model, rng = F1(means=(2, 20), weights=(3, 1), dimension=8), np.random.default_rng(0)
     assert model.sample(5000, rng).mean(axis=0) == pytest.approx([6.5] * 8, abs=0.5)
-    measures = FAMILY.replicate(
+    measures = FAMILY.trial.of(
         model, Binomial(), FAMILY.selectors["lscv"](), model.sample(50, rng), rng
-    )
+    ).recorded()
     assert measures["ise"] > model.ise_bound(50) > 0
     with pytest.raises(ValidationError, match="2 weights"):
         F2(weights=(1,))
@@ -113,7 +113,10 @@ def test_a_selector_needs_only_its_rule():
             return [1 / data.n] * 2
 
     rng = np.random.default_rng(0)
-    assert FAMILY.replicate(Own(), Binomial(), Rule(), Own().sample(20, rng), rng)["h2"] == 0.05
+    assert (
+        FAMILY.trial.of(Own(), Binomial(), Rule(), Own().sample(20, rng), rng).recorded()["h2"]
+        == 0.05
+    )
 
 
 def test_a_replication_imports_neither_scipy_nor_pandas():
@@ -124,7 +127,7 @@ F = FAMILY = load_family("discrete")
 rng, model = np.random.default_rng(0), F.models["F2"]()
 for kernel in F.kernels.values():
     for selector in F.selectors.values():
-        FAMILY.replicate(model, kernel(), selector(), model.sample(500, rng), rng)
+        FAMILY.trial.of(model, kernel(), selector(), model.sample(500, rng), rng).recorded()
 sys.exit("scipy" in sys.modules or "pandas" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

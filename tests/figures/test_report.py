@@ -59,7 +59,7 @@ def figures(tmp_path, monkeypatch):
 
     def report(**design):
         made_up(**design)
-        result = CliRunner().invoke(main, ["report", ".", "--format", "svg"])
+        result = CliRunner().invoke(main, ["report", ".", "--format", "svg", "--replication", "0"])
         assert (result.exit_code, result.stderr) == (0, "")
         return dict(zip(["ise", "time", "boxes", "rate"], saved, strict=False))
 

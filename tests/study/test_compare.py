@@ -12,7 +12,6 @@ from kcde_cli.results import printed_tables as printed
 from kcde_cli.study.comparison import allowance
 from kcde_cli.study.config.reader import read_config
 from kcde_cli.study.config.shipped import shipped_configs
-from kcde_cli.study.design import PRINTED_TABLES
 from tests.study.helpers import table, write_config
 
 # Table 3.2 as format 1 wrote it. Never write it anew: it stands for the folders that users keep.
@@ -181,7 +180,7 @@ def test_running_needs_no_printed_table(kcde, monkeypatch):
     assert len(table("summary")) == 6
 
 
-@pytest.mark.parametrize("name", PRINTED_TABLES)
+@pytest.mark.parametrize("name", printed.PRINTED_TABLES)
 def test_each_printed_table_is_whole_and_its_config_covers_it(name):
     source, design = printed.read_printed(name), read_config(shipped_configs()[name])
     counts = {"table31": 35, "table32": 25, "model36": 2, "bh2001": 28, "table1": 32, "table2": 0}

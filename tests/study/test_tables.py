@@ -23,7 +23,11 @@ def tables(kcde, monkeypatch):
 
     def report(folder="results/study"):
         kcde("report", folder)
-        return {path.suffix: path.read_text("utf-8") for path in Path(folder).glob("table*.*")}
+        return {
+            path.suffix: path.read_text("utf-8")
+            for path in Path(folder).glob("table*.*")
+            if "-" not in path.name
+        }
 
     return report
 
@@ -133,7 +137,7 @@ def test_french_greek_and_mathematics_need_only_pdflatex(kcde, tables):
 def test_cyrillic_names_its_engine(kcde, tables):
     kcde("run", labelled(FRENCH, GREEK, CYRILLIC, "h ≈ 1/√n"))
     latex = tables()[".tex"]
-    note = kcde("report", "results/study").stderr
+    note = kcde("report", "results/study", "--replication", 0).stderr
     assert "tables.tex needs LuaLaTeX" in note
     assert "LuaLaTeX" in latex.splitlines()[0]
     if not shutil.which("fc-list") or b"CMU Serif" not in subprocess.check_output("fc-list"):

@@ -118,19 +118,24 @@ def _chain(section: Section) -> Chain:
     return section.fit.selection.chain
 
 
-def draw_trace(axes: Axes, section: Section, k: int) -> Caption:
+def draw_chains(axes: Axes, chain: Chain, k: int) -> None:
     """The draws of one bandwidth, with the burn-in shaded."""
-    chain = _chain(section)
     chains, steps, _ = chain.draws.shape
     shown = np.arange(0, steps, 1 + steps * chains // (4 * _MOST_DRAWS))
     for number, draws in enumerate(chain.draws):
         colour = (INK, DARK, "0.55", "0.2")[number % 4]
         axes.plot(shown, draws[shown, k], color=colour, linewidth=0.3, alpha=0.8)
     axes.axvspan(0, chain.burn_in, color="0.9", zorder=0)
-    axes.set(ylabel=_name(section.fit, k), xlim=(0, steps), xlabel="step (burn-in shaded)")
+    axes.set(xlim=(0, steps), xlabel="step (burn-in shaded)")
     if chain.draws[..., k].max() > 10 * chain.draws[..., k].min() > 0:
         axes.set_yscale("log")
         label_log_axis(axes, "y")
+
+
+def draw_trace(axes: Axes, section: Section, k: int) -> Caption:
+    """The same for a fit, with its diagnostics above the first bandwidth."""
+    draw_chains(axes, chain := _chain(section), k)
+    axes.set_ylabel(_name(section.fit, k))
     if k != main_bandwidths(section.fit)[0]:
         return Caption("")
     diagnostics = f"R-hat {chain.rhat:.3f}, effective size {chain.ess:,.0f}"

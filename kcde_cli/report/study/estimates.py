@@ -8,6 +8,8 @@ from kcde_cli.report.study.markup import Math, Text
 from kcde_cli.results.records import Key, Results
 
 ABSENT = "-"
+ERRORS = "After ± stands the Monte Carlo standard error."
+PAIRED = "All selectors see the same samples, and these errors are paired."
 _MOST_PLACES = 6  # of decimals; a number that needs more gets an exponent,
 _SMALL = 1e-3  # provided that it is below this
 _ROUNDING = 1e-6  # an error below this share of its value is taken as none
@@ -29,7 +31,7 @@ class SummaryValue(NamedTuple):
     def rounded(self, at_least: int = 0) -> tuple[str, str]:
         """The value and the error, to the same number of decimals, or with exponents if tiny."""
         if not math.isfinite(self.value):
-            return ABSENT, ABSENT
+            return {math.inf: "∞", -math.inf: "-∞"}.get(self.value, ABSENT), ABSENT
         places = max(self.places, at_least)
         if places > _MOST_PLACES and abs(self.value) < _SMALL:
             return f"{self.value:.3e}", _or_absent(self.mcse, ".1e")
@@ -55,7 +57,7 @@ def formula(plain: str) -> Text:
     if plain == ABSENT:
         return plain
     latex = re.sub(r"e\+?(-?)0*(\d+)", r"{\\cdot}10^{\1\2}", plain)
-    return Math(plain, latex.replace("±", r"\pm "))
+    return Math(plain, latex.replace("±", r"\pm ").replace("∞", r"\infty"))
 
 
 def seconds(value: float) -> str:

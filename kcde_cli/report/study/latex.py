@@ -21,13 +21,19 @@ _SIZES = {72: r"\small", 88: r"\footnotesize"}  # by the most characters that th
 _FLOATS_AT_ONCE = 16  # LaTeX stops if more than 18 wait for a page, or 52 in later versions
 
 
-def latex_file(tables: list[ReportTable], paragraph: str) -> tuple[str, list[str]]:
-    r"""The text to \input in a document, and a note if it needs another engine than pdfLaTeX."""
+def latex_file(
+    tables: list[ReportTable], paragraph: str = "", label: str = "tab:"
+) -> tuple[str, list[str]]:
+    r"""The text to \input in a document, and a note if it needs another engine than pdfLaTeX.
+
+    A table's label is `label`, followed by its name.
+    """
     blocks = []
-    for count, block in enumerate((part for table in tables for part in _floats(table)), 1):
+    floats = (part for table in tables for part in _floats(table, label + table.name))
+    for count, block in enumerate(floats, 1):
         blocks.append(block + "\\clearpage\n" * (count % _FLOATS_AT_ONCE == 0))
     wrap = textwrap.TextWrapper(LINE_WIDTH, break_long_words=False, break_on_hyphens=False)
-    body = "\n".join([*blocks, rf"\sloppy {wrap.fill(_escaped(paragraph))}\par"])
+    body = "\n".join(blocks + [rf"\sloppy {wrap.fill(_escaped(paragraph))}\par"] * bool(paragraph))
 
     needs, notes = r"\usepackage{booktabs}", []
     if foreign := sorted(set(_ESCAPED.sub("", body)) - {"\n"}):
@@ -60,7 +66,7 @@ def _escaped(text: Text) -> str:
     return re.sub(r"^(?=[\[*])|(?<=-)(?=-)", r"\\mbox{}", _ESCAPED.sub(escape, plain))
 
 
-def _floats(table: ReportTable) -> list[str]:
+def _floats(table: ReportTable, label: str) -> list[str]:
     """The table as one float, or as several if it is longer than a page."""
     head, groups = [], table.groups()
     if any(group for group, _, _ in groups):
@@ -82,6 +88,7 @@ def _floats(table: ReportTable) -> list[str]:
             r"\begin{table}[htbp]",
             r"\centering",
             rf"\caption{{{_escaped(table.title)}{' (continued)' if start else ''}}}",
+            *([] if start else [rf"\label{{{label}}}"]),
             rf"\smallskip{size}\setlength{{\tabcolsep}}{{4pt}}",
             rf"\sbox0{{\begin{{tabular}}{{{aligns}}}",
             r"\toprule",

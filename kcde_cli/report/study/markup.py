@@ -2,9 +2,10 @@
 
 import re
 import textwrap
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import count, groupby
 
 from tabulate import tabulate
 
@@ -32,6 +33,7 @@ _NAME_COLUMNS = {
     "verdict",
     "f",
 }  # aligned left
+_LONGEST_NAME = 60  # of a file, as Windows limits the length of a path
 LINE_WIDTH = 96  # characters, of notes and paragraphs
 
 
@@ -42,6 +44,7 @@ class ReportTable:
     title: str
     rows: list[Row]
     notes: list[str]
+    name: str = ""  # for its own file and its label in LaTeX
 
     @property
     def headings(self) -> list[tuple[Text, Text]]:
@@ -61,6 +64,17 @@ class ReportTable:
     def cells(self, write: Callable[[Text], str]) -> list[list[str]]:
         """The rows as strings. A cell that a row lacks is empty."""
         return [[write(row.get(key, "")) for key in self.rows[0]] for row in self.rows]
+
+
+def file_names(names: list[str]) -> list[str]:
+    """Names that any file system and LaTeX take, with a number where two would be the same."""
+    found: dict[str, None] = {}
+    for name in names:
+        plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+        stem = "-".join(re.findall("[a-z0-9]+", plain))[:_LONGEST_NAME].strip("-") or "unnamed"
+        numbered = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+        found[next(one for one in numbered if one not in found)] = None
+    return list(found)
 
 
 def markdown_text(text: Text) -> str:

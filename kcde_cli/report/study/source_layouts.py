@@ -36,7 +36,7 @@ def thesis_tables(lookup: SummaryLookup) -> list[ReportTable]:
                 values[group, "used"] = lookup.used(cell)
             rows += [values, errors]
         title = f"Bandwidths and mean ISE: {model.label}, {kernel.label} kernel"
-        tables.append(ReportTable(title, rows, [note]))
+        tables.append(ReportTable(title, rows, [note], f"means {model.label} {kernel.label}"))
     return tables
 
 
@@ -52,7 +52,7 @@ def paper_errors(lookup: SummaryLookup) -> ReportTable:
             values[kernel, "used"] = counts[0] if len(set(counts)) == 1 else _together(counts)
         rows += [values, errors]
     title = f"Mean ISE of {_together(s.label for s in lookup.config.selectors)}"
-    return ReportTable(title, rows, [f"{_ERRORS_BELOW} {USED}"])
+    return ReportTable(title, rows, [f"{_ERRORS_BELOW} {USED}"], "means")
 
 
 def paper_times(lookup: SummaryLookup, printed: Printed) -> ReportTable:
@@ -70,7 +70,7 @@ def paper_times(lookup: SummaryLookup, printed: Printed) -> ReportTable:
         f"Ours is the mean CPU time of {lookup.config.m} replications, scoring included.",
         f"The printed times, from {printed.title}, are from other hardware.",
     ]
-    return ReportTable(title, rows, notes)
+    return ReportTable(title, rows, notes, "times")
 
 
 def _paper_rows(config: ResolvedConfig) -> Iterator[tuple[Row, dict[str, list[Key]]]]:

@@ -4,19 +4,25 @@ import re
 from dataclasses import replace
 from itertools import pairwise, product
 
-from kcde_cli.report.study import markup, source_layouts
-from kcde_cli.report.study.estimates import SummaryLookup, SummaryValue
+from kcde_cli.report.study import markup, measure_tables, source_layouts
+from kcde_cli.report.study.blocks import Block
+from kcde_cli.report.study.estimates import ERRORS, PAIRED, SummaryLookup
 from kcde_cli.report.study.latex import latex_file
 from kcde_cli.report.study.markup import Math, ReportTable, Row
 from kcde_cli.report.study.source_layouts import USED, N
 from kcde_cli.results.printed_tables import read_printed
-from kcde_cli.results.records import BANDWIDTH, PartRecord, Results, bandwidth_names, by_number
-from kcde_cli.results.summary import geometric_means
+from kcde_cli.results.records import (
+    BANDWIDTH,
+    MeasureRecord,
+    PartRecord,
+    Results,
+    bandwidth_names,
+    by_number,
+)
 
+_IN_THESIS_LAYOUT = ("table31", "table32", "model36")
 _MOST_BANDWIDTHS = 3  # side by side; more would run off the page
 _MOST_NOTES = 8  # on chains that did not converge; more would crowd the rows off the page
-_ERRORS = "After ± stands the Monte Carlo standard error."
-_PAIRED = "All selectors see the same samples, and these errors are paired."
 
 
 def text_tables(results: Results) -> str:
@@ -27,15 +33,18 @@ def text_tables(results: Results) -> str:
     return "\n\n".join(map(markup.as_text, tables))
 
 
-def markdown_tables(results: Results) -> str:
-    """The tables in Markdown, followed by the paragraph on the design."""
-    tables = map(markup.as_markdown, study_tables(results))
-    return "\n".join([*tables, markup.markdown_text(design_paragraph(results))]) + "\n"
-
-
-def latex_tables(results: Results) -> tuple[str, list[str]]:
-    """The tables and the paragraph on the design in LaTeX, and notes for the user."""
-    return latex_file(study_tables(results), design_paragraph(results))
+def report_tables(results: Results) -> tuple[dict[str, str], list[str]]:
+    """The tables in Markdown and LaTeX by their files' names, and notes for the user."""
+    blocks, paragraph = Block.all_of(results.manifest.config), design_paragraph(results)
+    tables = study_tables(results)
+    tables += measure_tables.compact_tables(results, SummaryLookup(results), blocks)
+    names = markup.file_names([table.name for table in tables])
+    tables = [replace(table, name=name) for table, name in zip(tables, names, strict=True)]
+    label = f"tab:{markup.file_names([results.manifest.name])[0]}:"
+    latex, notes = latex_file(tables, paragraph, label)
+    markdown = [*map(markup.as_markdown, tables), markup.markdown_text(paragraph)]
+    files = {"tables.tex": latex, "tables.md": "\n".join(markdown) + "\n"}
+    return files | {f"table-{t.name}.tex": latex_file([t], "", label)[0] for t in tables}, notes
 
 
 def design_paragraph(results: Results) -> str:
@@ -62,104 +71,105 @@ def study_tables(results: Results) -> list[ReportTable]:
     """Lay out the results: as their source does if they have one, else in the general way."""
     lookup, config = SummaryLookup(results), results.manifest.config
     quantities = list(results.summary["quantity"].unique())
-    pairs = [(model.label, kernel.label) for model in config.models for kernel in config.kernels]
+    blocks = Block.all_of(config)
     if config.printed == "table1":
         tables = [source_layouts.paper_errors(lookup)]
     elif config.printed == "table2":  # which has only times, to go beside ours
         tables = [source_layouts.paper_times(lookup, read_printed("table2"))]
-    elif config.printed and "a" in quantities:
+    elif config.printed in _IN_THESIS_LAYOUT and "a" in quantities:
         tables = source_layouts.thesis_tables(lookup)
     else:
         bandwidths = sorted(filter(BANDWIDTH.fullmatch, quantities), key=by_number)
         tables = []
-        for model, kernel in pairs:
-            columns = results.manifest.x_columns.get(model, {})
-            tables.append(_general(lookup, model, kernel, [] if columns else bandwidths))
+        for block in blocks:
+            columns = results.manifest.x_columns.get(block.models[0].label, {})
+            tables.append(_general(lookup, block, [] if columns else bandwidths))
             for first in range(0, len(config.selectors), _MOST_BANDWIDTHS) if columns else ():
                 labels = [one.label for one in config.selectors[first : first + _MOST_BANDWIDTHS]]
-                tables.append(_bandwidths(lookup, model, kernel, columns, labels))
-    if config.baseline or config.oracle:
-        tables += [_contrasts(lookup, *pair) for pair in pairs]
+                tables.append(_bandwidths(lookup, block, columns, labels))
+    if [measure.label for measure in config.measures] != ["ise"]:
+        tables += [measure_tables.measures_table(lookup, block) for block in blocks]
+    losses = [measure for measure in config.measures if measure.target is None]
+    others = {"oracle": config.oracle, "baseline": config.baseline}
+    if len(config.measures) == len(losses) == 1 and any(others.values()):
+        tables += [_contrasts(lookup, block, losses[0]) for block in blocks]
+    else:
+        for block, (role, other) in product(blocks, others.items()):
+            tables += [measure_tables.ratios_table(lookup, block, role, other)] if other else []
     if config.baseline and len(config.models) > 1:
-        tables.append(_across_models(results, config.baseline))
+        tables += [measure_tables.across_models(results, config.baseline, one) for one in losses]
     return [table for table in tables if table.rows]
 
 
-def _general(lookup: SummaryLookup, model: str, kernel: str, bandwidths: list[str]) -> ReportTable:
-    config = lookup.config
-    cells = [(model, kernel, s.label, n) for n in config.n for s in config.selectors]
+def _general(lookup: SummaryLookup, block: Block, bandwidths: list[str]) -> ReportTable:
+    cells = [cell for _, cell in block.rows]
     found = [name for name in bandwidths if any(lookup.get(c, name).used for c in cells)]
     shown = found if len(found) <= _MOST_BANDWIDTHS else []
     rows: list[Row] = [
         {
-            N: str(cell[3]),
-            "selector": cell[2],
+            **start,
             **{_symbol(name): lookup.get(cell, name).inline() for name in shown},
             "ISE": lookup.get(cell, "ise").inline(),
             "time (ms)": lookup.time(cell, 1000),
             "used": lookup.used(cell),
         }
-        for cell in cells
+        for start, cell in block.rows
     ]
-    notes = [f"{_ERRORS} Times are CPU for one replication. {USED}"]
+    notes = [f"{ERRORS} Times are CPU for one replication. {USED}"]
     if found != shown:
         notes.append(f"The {len(found)} bandwidths are in summary.csv.")
     stuck = []
     for cell in cells:
         if (converged := lookup.get(cell, "converged")).value < 1:
             count = round((1 - converged.value) * converged.used)
-            stuck.append(f"{cell[2]} did not converge in {count} of them at n = {cell[3]}.")
+            place = f"n = {cell[3]}" + f" of {cell[0]}" * (len(block.models) > 1)
+            stuck.append(f"{cell[2]} did not converge in {count} of them at {place}.")
     notes += stuck[:_MOST_NOTES]
     if len(stuck) > _MOST_NOTES:
         notes.append(f"See `converged` in summary.csv for {len(stuck) - _MOST_NOTES} more cells.")
-    return ReportTable(f"Means of {config.m} samples: {model}, {kernel} kernel", rows, notes)
+    title = f"Means of {lookup.config.m} samples: {block}"
+    return ReportTable(title, rows, notes, f"means {block.name}")
 
 
 def _bandwidths(
-    lookup: SummaryLookup, model: str, kernel: str, columns: dict[str, str], selectors: list[str]
+    lookup: SummaryLookup, block: Block, columns: dict[str, str], selectors: list[str]
 ) -> ReportTable:
     """A row for each column's bandwidth, as there may be too many to stand side by side."""
     config = lookup.config
     described = [f"{name} ({kind})" for name, kind in columns.items()]
     names = dict(zip(bandwidth_names(len(columns)), [*described, "y"], strict=True))
     rows: list[Row] = []
-    for n, (name, column) in product(config.n, names.items()):
-        row: Row = {N: str(n), "quantity": _symbol(name), "column": column}
+    for model, n, (name, column) in product(block.models, config.n, names.items()):
+        row: Row = {**block.start(model), N: str(n), "quantity": _symbol(name), "column": column}
         for label in selectors:
-            row["selector", label] = lookup.get((model, kernel, label, n), name).inline()
+            row["selector", label] = lookup.get(
+                (model.label, block.kernel, label, n), name
+            ).inline()
         rows.append(row)
-    return ReportTable(f"Mean bandwidths: {model}, {kernel} kernel", rows, [_ERRORS])
+    return ReportTable(f"Mean bandwidths: {block}", rows, [ERRORS], f"bandwidths {block.name}")
 
 
 def _symbol(bandwidth: str) -> Math:
     return Math(bandwidth, re.sub(r"\d+", r"_{\g<0>}", bandwidth))
 
 
-def _contrasts(lookup: SummaryLookup, model: str, kernel: str) -> ReportTable:
+def _contrasts(lookup: SummaryLookup, block: Block, loss: MeasureRecord) -> ReportTable:
+    """For a study of one loss, whose ratios and difference have room side by side."""
     config = lookup.config
     shown = {}
     if config.oracle:
-        shown["ise_vs_oracle"] = f"ratio to {config.oracle}"
+        shown[f"{loss.label}_vs_oracle"] = f"ratio to {config.oracle}"
     if config.baseline:
-        shown["ise_vs_baseline"] = f"ratio to {config.baseline}"
-        shown["ise_diff"] = f"difference from {config.baseline}"
+        shown[f"{loss.label}_vs_baseline"] = f"ratio to {config.baseline}"
+        shown[f"{loss.label}_diff"] = f"difference from {config.baseline}"
     rows: list[Row] = []
-    for n, selector in product(config.n, config.selectors):
-        figures = {name: lookup.get((model, kernel, selector.label, n), name) for name in shown}
+    for start, cell in block.rows:
+        figures = {name: lookup.get(cell, name) for name in shown}
         inline: Row = {shown[name]: figure.inline() for name, figure in figures.items()}
         pairs = min(figure.used for figure in figures.values())
-        rows.append({N: str(n), "selector": selector.label, **inline, "used": str(pairs)})
-    title = f"Mean ISE compared: {model}, {kernel} kernel"
-    return ReportTable(title, rows, [f"{_ERRORS} {_PAIRED}"])
-
-
-def _across_models(results: Results, baseline: str) -> ReportTable:
-    rows: list[Row] = []
-    for kernel, n, selector, value, mcse, count in geometric_means(results.replications, baseline):
-        keys: Row = {"kernel": kernel, N: str(n), "selector": selector}
-        rows.append(keys | {"ratio": SummaryValue(value, mcse).inline(), "models": str(count)})
-    title = f"Ratio of mean ISE to {baseline}'s: geometric mean over the models"
-    return ReportTable(title, rows, [f"{_ERRORS} {_PAIRED}"])
+        rows.append({**start, **inline, "used": str(pairs)})
+    title = f"Mean {loss.title} compared: {block}"
+    return ReportTable(title, rows, [f"{ERRORS} {PAIRED}"], f"compared {block.name}")
 
 
 def _listed(kind: str, choices: list[PartRecord]) -> str:

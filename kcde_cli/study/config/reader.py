@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from difflib import get_close_matches
 from itertools import product
 from numbers import Real
@@ -15,9 +16,12 @@ from typing import Any
 from kcde_cli.arrays import DEFAULT_SEED
 from kcde_cli.errors import InputError, unknown_name
 from kcde_cli.parts import Part
+from kcde_cli.results import records
+from kcde_cli.results.printed_tables import PRINTED_TABLES, TIMES
 from kcde_cli.study import design
 from kcde_cli.study.config.config_file import ConfigFile, as_list
 from kcde_cli.study.config.options import Place, build_part, not_this, typed
+from kcde_cli.study.config.sweeps import combinations, shown
 from kcde_cli.study.design import Design, Entry
 from kcde_cli.study.families import FAMILIES, Family, check_cell, load_family
 from kcde_cli.study.plugins import Plugin, check_model, explain, extended, is_plugged_in
@@ -26,8 +30,10 @@ from kcde_cli.study.seeds import MAX_SEED
 MAX_LABEL = 60  # characters, so that a table stays readable
 _AXES = ("models", "kernels", "selectors")
 _REQUIRED = (*_AXES, "n", "m")
-_KEYS = (*_REQUIRED, "seed", "plugins", "printed", "baseline", "oracle")
+_KEYS = (*_REQUIRED, "seed", "measures", "plugins", "printed", "printed_m", "baseline", "oracle")
 _RANGES = {"n": (3, design.MAX_N), "m": (1, design.MAX_M), "seed": (0, MAX_SEED)}
+_RANGES["printed_m"] = _RANGES["m"]
+Entries = list[tuple[Place, Entry[Any]]]  # the parts of one sweep share a place
 
 
 def read_config(path: Path, m: int | None = None, seed: int | None = None) -> Design:
@@ -39,19 +45,23 @@ def read_config(path: Path, m: int | None = None, seed: int | None = None) -> De
     sizes = config.sizes()
     own_m, own_seed = config.number("m", 1), config.number("seed", DEFAULT_SEED)
     m, seed = int(m or own_m), int(own_seed if seed is None else seed)
-    labels = [label for _, _, label, _ in config.named("selectors")]
 
     plugins, parts = config.plugins()
     family_name, family = config.family(parts)
-    models, kernels, selectors = (config.entries(axis, family) for axis in _AXES)
-    if config.is_within_limits(m):
+    models, kernels, selectors = axes = [config.entries(axis, family) for axis in _AXES]
+    measures = config.entries("measures", family)
+    if config.is_within_limits(m, len(sizes), *axes):
         config.check_cells(max(sizes, default=0), models, kernels, selectors)
-    printed = config.choice("printed", "printed table", design.PRINTED_TABLES)
-    baseline = config.choice("baseline", "selector label", labels)
-    oracle = config.choice("oracle", "selector label", labels)
+        config.check_measures(measures, models)
+    baseline = config.choice("baseline", "selector label", config.labels["selectors"])
+    oracle = config.choice("oracle", "selector label", config.labels["selectors"])
+    printed, own_table = config.printed(sizes)
     config.raise_problems()
-    axes = list(models.values()), list(kernels.values()), list(selectors.values())
-    return Design(family_name, *axes, sizes, m, seed, plugins, printed, baseline, oracle)
+    built = ([entry for _, entry in axis] for axis in (*axes, measures))
+    *crossed, asked = built
+    study = Design(family_name, crossed[0], crossed[1], crossed[2], sizes, m, seed, plugins)
+    study = replace(study, printed=printed, own_table=own_table, baseline=baseline, oracle=oracle)
+    return replace(study, measures=tuple(asked)) if asked else study
 
 
 def _complaint(key: str, value: Any) -> str | None:
@@ -67,6 +77,7 @@ class _Config(ConfigFile):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
+        self.labels: dict[str, dict[str, Place]] = {}  # by axis, of parts that failed too
         self._told: set[tuple[Place, str]] = set()
         if not isinstance(self.values, dict):
             raise InputError(f"{path} is no config: it should have the keys {', '.join(_REQUIRED)}")
@@ -101,8 +112,35 @@ class _Config(ConfigFile):
             self.report((key,), unknown_name(kind, self.values[key], known))
         return self.values.get(key) or None
 
-    def is_within_limits(self, m: int) -> bool:
-        cells = math.prod(len(self.items(key)) for key in (*_AXES, "n"))
+    def printed(self, sizes: list[int]) -> tuple[str | None, records.OwnTable | None]:
+        """The value of `printed`, and the user's table if it names one."""
+        name, m = self.values.get("printed"), self.number("printed_m", 0)
+        path = self.path.parent / str(name).replace("\\", "/")
+        if not self.items("printed") or name in PRINTED_TABLES:
+            if m:
+                self.report(("printed_m",), "is for a table of your own, as in printed: paper.csv")
+            return name or None, None
+        with self._reporting(("printed",)):
+            if not path.is_file():
+                nearby = [other.name for other in sorted(self.path.parent.glob("*.csv"))]
+                raise InputError(unknown_name("printed table", name, [*PRINTED_TABLES, *nearby]))
+            if not self.items("printed_m"):
+                self.report(("printed",), "needs printed_m, the paper's number of replications")
+            from kcde_cli.results.own_table import read_own_table  # the reader is slow to import
+
+            labels = [list(self.labels[axis]) for axis in _AXES]
+            known = dict(zip(records.CELL_KEYS, [*labels, list(map(str, sizes))], strict=True))
+            usual = ["a", "b", "h1", "h2", *records.DIAGNOSTICS, *TIMES]
+            for measure in dict.fromkeys(["ise", *self.labels["measures"]]):
+                usual += [measure + ending for ending in ("", *records.DERIVED)]
+            return str(name).replace("\\", "/"), read_own_table(
+                path, m, known | {"quantity": usual}
+            )
+        return None, None
+
+    def is_within_limits(self, m: int, sizes: int, *axes: Entries) -> bool:
+        counts = (max(len(a), len(self.items(key))) for key, a in zip(_AXES, axes, strict=True))
+        cells = sizes * math.prod(counts)
         if cells <= design.MAX_CELLS and cells * m <= design.MAX_REPLICATIONS:
             return True
         self.report(
@@ -156,14 +194,15 @@ class _Config(ConfigFile):
         best = max(scores, key=lambda key: scores[key])
         return best, extended(load_family(best), parts)
 
-    def entries(self, axis: str, family: Family) -> dict[Place, Entry[Any]]:
+    def entries(self, axis: str, family: Family) -> Entries:
         """Build each item that can be built, and report what is wrong with the others."""
         registry = getattr(family, axis)
-        entries = {}
-        labelled: dict[str, Place] = {}
+        entries: Entries = []
+        labelled = self.labels[axis] = {}
         for place, name, label, options in self.named(axis):
             if name not in registry:
                 self.report((*place, "name"), _unknown_part(name, axis, family))
+                labelled.setdefault(label, place)
                 continue
             # Python counts no-break spaces as unprintable, but French text has them.
             printable = all(c.isprintable() or unicodedata.category(c) == "Zs" for c in label)
@@ -173,33 +212,60 @@ class _Config(ConfigFile):
                     f"a label is 1 to {MAX_LABEL} printable characters, and starts with none of "
                     "= + - @, which a spreadsheet would take for a formula",
                 )
-            if labelled.setdefault(label, place) != place:
-                first = self.lines[labelled[label]]
-                self.report(place, f"{label!r} is on line {first} too; give one a new `label`")
+            choices: list[dict[str, Any]] = []
             with self._reporting(place):  # a plug-in's own validator may raise anything
-                part, problems = build_part(registry[name], options)
-                for inner, problem in problems:
-                    self.report(place + inner, problem)
-                if part is not None:
-                    # A plug-in that cannot reach a worker or the manifest should fail now.
-                    pickle.dumps(part)
-                    part.model_dump_json()
-                    entries[place] = Entry(label, part)
+                choices = combinations(registry[name], options)
+            if len(labelled) + len(choices) > design.MAX_CELLS and len(choices) > 1:
+                self.report(place, f"the sweeps have over {design.MAX_CELLS:,} values, the limit")
+                break
+            if not choices:
+                labelled.setdefault(label, place)
+            for chosen in choices:
+                sweep = {option: shown(value) for option, value in chosen.items()}
+                full = records.swept_label(label, sweep)
+                if labelled.setdefault(full, place) != place:
+                    first = self.lines[labelled[full]]
+                    self.report(place, f"{full!r} is on line {first} too; give one a new `label`")
+                with self._reporting(place):
+                    part, problems = build_part(registry[name], options | chosen)
+                    for inner, problem in problems:
+                        self.report(place + inner, problem)
+                    if part is not None:
+                        # A plug-in that cannot reach a worker or the manifest should fail now.
+                        pickle.dumps(part)
+                        part.model_dump_json()
+                        entries.append((place, Entry(full, part, sweep)))
         return entries
 
-    def check_cells(self, n: int, *axes: dict[Place, Entry[Any]]) -> None:
+    def check_measures(self, measures: Entries, models: Entries) -> None:
+        """Each must have a column of its own in the results, and a meaning for every model."""
+        taken = {*records.NOT_MEASURES, *records.DIAGNOSTICS, "seconds", *TIMES}
+        for place, measure in measures:
+            label = measure.label
+            if (
+                label in taken
+                or records.BANDWIDTH.fullmatch(label)
+                or label.endswith(records.DERIVED)
+                or (label == "ise" != measure.part.name)
+            ):
+                self.report(place, f"the results use the name {label!r}; give it another `label`")
+            for _, model in models:
+                with self._reporting(place):
+                    measure.part.check(model.part.model_copy())
+
+    def check_cells(self, n: int, *axes: Entries) -> None:
         """Ask users' models to check themselves, and each selector if it suits each cell.
 
         Copies are asked, so that what they cache meanwhile need not be sent to the workers.
         """
         models, kernels, selectors = axes
-        for place, model in models.items():
+        for place, model in models:
             if is_plugged_in(model.part):
                 with self._reporting(place):
                     check_model(model.part)
-        for model, kernel, place in product(models.values(), kernels.values(), selectors):
+        for (_, model), (_, kernel), (place, selector) in product(models, kernels, selectors):
             with self._reporting(place, f"with {model.label} and {kernel.label}: "):
-                method = selectors[place].part.model_copy()
+                method = selector.part.model_copy()
                 check_cell(model.part.model_copy(), kernel.part.model_copy(), method, n)
 
     @contextmanager

@@ -1,0 +1,1 @@
+"""What a study records of each fit: its distances from the true law."""
