@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.base import Kernel
+from kcde_cli.kernels.for_y import BoundedKernel
 from kcde_cli.saving import archive
 from kcde_cli.saving.stand_ins import OwnParts
 from kcde_cli.selection import Selector
@@ -24,7 +25,7 @@ _NO_FIT = (
 
 def load(
     path: str | os.PathLike[str],
-    kernel: Kernel | Sequence[Kernel] = (),
+    kernel: Kernel | BoundedKernel | Sequence[Kernel | BoundedKernel] = (),
     selector: Selector | None = None,
 ) -> "ConditionalFit | MassFit":
     """Open a fit that `fit.save` or `--save` wrote. No code from the file is run.
@@ -44,7 +45,7 @@ def load(
         10.0
     """
     kernels: list[Any] = list(kernel) if isinstance(kernel, list | tuple) else [kernel]
-    if not all(isinstance(one, Kernel) for one in kernels):
+    if not all(isinstance(one, Kernel | BoundedKernel) for one in kernels):
         raise InputError(f"kernel must be an object of your own kernel's class, not {kernel!r}")
     if not isinstance(selector, Selector | None):
         raise InputError(f"selector must be an object of your own class, not {selector!r}")

@@ -6,7 +6,6 @@ from scipy import integrate, stats
 from scipy.optimize import minimize
 
 import kcde_cli as kcde
-from kcde_cli.loading import load_with
 
 N = 60
 RNG = np.random.default_rng(0)
@@ -98,7 +97,7 @@ def test_every_method_follows_the_formula(name, columns):
 
 
 @pytest.mark.parametrize("name", ["gamma", "beta"])
-@pytest.mark.parametrize("columns", [1])
+@each_width
 @pytest.mark.parametrize("selector", [kcde.LSCV, kcde.MLCV])
 def test_no_direct_search_beats_ours(name, columns, selector):
     fit = kcde.fit_conditional(
@@ -175,6 +174,6 @@ def test_a_y_that_does_not_suit_the_kernel_is_refused(name, options, message):
 def test_a_fit_with_a_kernel_of_ones_own_is_saved_and_needs_that_kernel(tmp_path):
     fit = given("own-renormalised", 0.2, 1)
     fit.save(path := tmp_path / "fit.kcde")
-    assert load_with(path, [Renormalised]).pdf(1, 0.5) == fit.pdf(1, 0.5)
+    assert kcde.load(path, kernel=Renormalised()).pdf(1, 0.5) == fit.pdf(1, 0.5)
     with pytest.raises(kcde.InputError, match="Renormalised is your own"):
         kcde.load(path)

@@ -100,15 +100,30 @@ class ProductCriterion:
                 return value, np.zeros(len(h))
         return value, slopes
 
-    def _weights(self, h: Floats) -> Iterator[tuple[_Block, PairWeights, PairWeights]]:
-        """For each block, the weights in x, and those times the kernel in y."""
+    def _weights(
+        self, h: Floats, masses: Floats | None
+    ) -> Iterator[tuple[_Block, PairWeights, PairWeights]]:
+        """For each block, the weights in x, and those times the kernel in y.
+
+        The first have each row's mass in y as a factor, so that their sum scales the estimate to
+        mass 1. Their slopes therefore end with one in b.
+        """
         for block in self._blocks:
             left_out = block.left_out or self._left_out(block.rows)
             in_x = self._x.weigh(block.in_x, h[:-1], left_out)
             if self._joint:
-                yield block, in_x, self._y.weigh(block.in_y, h, left_out)
+                in_both = self._y.weigh(block.in_y, h, left_out)
             else:
-                yield block, in_x, in_x.times(self._y.weigh(block.in_y, h[-1:]))
+                in_both = in_x.times(self._y.weigh(block.in_y, h[-1:]))
+            yield block, _with_masses(in_x, masses), in_both
+
+    def _masses(self, b: float, with_slopes: bool) -> Floats | None:
+        """Each row's mass in y at b and, for slopes, just above; None if it is always 1."""
+        found = [
+            self._kernel.masses(self._points.y, h)
+            for h in b * np.exp([0, _STEP][: 1 + with_slopes])
+        ]
+        return None if found[0] is None else np.array(found)
 
     def _left_out(self, rows: Ints) -> LeftOut:
         points, first, stop = self._points, rows[0], rows[-1] + 1
@@ -124,14 +139,14 @@ class ProductCriterion:
         self, h: Floats, log_unit: float, unit_slope: Floats, with_slopes: bool
     ) -> Iterator[tuple[float, Floats | float]]:
         yield log_unit, unit_slope
-        for block, in_x, in_both in self._weights(h):
+        for block, in_x, in_both in self._weights(h, self._masses(float(h[-1]), with_slopes)):
             weights, joint = _totals(in_x.values), _totals(in_both.values)
             if not joint.all():
                 yield np.inf, 0
             logs = np.log(weights / joint) + in_x.log_scale - in_both.log_scale
             slopes: Floats | float = 0
             if with_slopes:
-                slopes = np.append(in_x.slopes(in_x.values, block.shares / weights), 0)
+                slopes = in_x.slopes(in_x.values, block.shares / weights)
                 slopes -= in_both.slopes(in_both.values, block.shares / joint)
             yield float(block.shares @ logs), slopes
 
@@ -139,8 +154,9 @@ class ProductCriterion:
         self, h: Floats, log_unit: float, unit_slope: Floats, with_slopes: bool
     ) -> Iterator[tuple[float, Floats | float]]:
         y, b = self._points.y, float(h[-1])
-        nodes = None if self._exact else _Nodes(self._kernel, y, b, self._x.dtype, with_slopes)
-        for block, in_x, in_both in self._weights(h):
+        masses, dtype = self._masses(b, with_slopes), self._x.dtype
+        nodes = None if self._exact else _Nodes(self._kernel, y, b, masses, dtype, with_slopes)
+        for block, in_x, in_both in self._weights(h, masses):
             totals = _totals(in_x.values)
             per_weight = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
             to_density = per_weight * np.exp(in_both.log_scale - in_x.log_scale - log_unit)
@@ -160,7 +176,8 @@ class ProductCriterion:
             pull = nodes.overlaps(b * heights * nodes.steps, 2 * b * (squares - densities))
             pull *= in_x.values
             in_b = 2 * block.shares @ (heights * changes[0] @ nodes.steps)
-            slopes = np.append(in_x.slopes(pull, block.shares * per_weight / b), in_b)
+            slopes = in_x.slopes(pull, block.shares * per_weight / b)
+            slopes[-1] += in_b
             slopes -= 2 * in_both.slopes(in_both.values, block.shares * to_density)
             yield value, slopes + 2 * (block.shares @ densities) * unit_slope
 
@@ -170,6 +187,16 @@ def by_y(values: Floats, kernels: Sequence[TunableKernel]) -> Ints:
     numbers = values[:, [isinstance(kernel, ConditionalKernel) for kernel in kernels]]
     scattered = np.cos((numbers - numbers.mean(axis=0)) / (numbers.std(axis=0) + 1e-300) * 10)
     return np.lexsort([scattered.sum(axis=1).round(9), values[:, -1]])
+
+
+def _with_masses(in_x: PairWeights, masses: Floats | None) -> PairWeights:
+    def slopes(pull: Floats, rows: Floats) -> Floats:
+        in_b = 0 if masses is None else rows @ pull @ np.log(masses[-1] / masses[0]) / _STEP
+        return np.append(in_x.slopes(pull, rows), in_b)
+
+    if masses is not None:
+        np.multiply(in_x.values, masses[0], out=in_x.values)
+    return PairWeights(in_x.values, in_x.log_scale, slopes)
 
 
 def _totals(weights: Floats) -> Floats:
@@ -188,13 +215,19 @@ def _exact_squares(weights: Floats, kernel: ConditionalKernel, y: Floats, b: flo
 
 
 class _Nodes:
-    """Each sorted row's kernel in y, times b, at the nodes of a quadrature.
+    """Each sorted row's kernel in y, scaled to mass b, at the nodes of a quadrature.
 
     A run of rows is held only at the nodes that it reaches, so memory grows as n.
     """
 
     def __init__(
-        self, kernel: TunableKernel, y: Floats, b: float, dtype: Any, with_slopes: bool
+        self,
+        kernel: TunableKernel,
+        y: Floats,
+        b: float,
+        masses: Floats | None,
+        dtype: Any,
+        with_slopes: bool,
     ) -> None:
         nodes, steps = kernel.quadrature(y, b)
         self.steps, self._dtype, self._layers = steps / (b * b), dtype, 1 + with_slopes
@@ -203,11 +236,12 @@ class _Nodes:
         self._runs: list[tuple[slice, slice, Floats]] = []
         while start < len(y):
             stop = max(int(np.searchsorted(y, y[start] + reach, "right")), start + _FEWEST_ROWS)
-            values, back = np.unique(y[start:stop], return_inverse=True)
+            values, first, back = np.unique(y[start:stop], return_index=True, return_inverse=True)
+            scales = np.full((2, 1, 1), b) if masses is None else b / masses[:, start + first, None]
             near = slice(*np.searchsorted(nodes, [values[0] - reach, values[-1] + reach]))
             here, *above = (
-                b * np.exp(kernel.log_density(nodes[near], values[:, None], h).clip(-300))
-                for h in b * np.exp([0, _STEP][: self._layers])
+                scale * np.exp(kernel.log_density(nodes[near], values[:, None], h).clip(-300))
+                for h, scale in zip(b * np.exp([0, _STEP][: self._layers]), scales, strict=False)
             )
             counts = here >= _FAINT * here.max(initial=0)
             layers = [here * counts, *((one - here) / _STEP * counts for one in above)]
