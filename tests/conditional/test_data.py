@@ -9,6 +9,7 @@ from tests.conditional import samples
 from tests.families import CONDITIONAL as FAMILY
 
 SELECTORS = [n for n, c in FAMILY.selectors.items() if issubclass(c, kcde.ConditionalSelector)]
+SELECTORS.remove("mh-thesis")  # it has the posterior of mh, and takes seconds a fit
 each_selector = pytest.mark.parametrize("selector", SELECTORS)
 cross_validated = pytest.mark.parametrize("selector", ["auto", "lscv", "mlcv", "bayes"])
 
