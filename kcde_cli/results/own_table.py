@@ -15,6 +15,8 @@ from kcde_cli.results.records import CELL_KEYS, OwnRow, OwnTable
 
 MAX_BYTES = 5_000_000
 _NOT_PRINTED = ("-", "–", "—")
+_SIZE = re.compile(r"([1-9]\d{0,2}(?:[.,'’\s]\d{3}){1,2}|[1-9]\d{0,8})(?:[.,]0+)?")
+_NUMBER_FORM = "Write a number alone, as 0.0029 or 1.250e0, or leave the cell empty"
 _FORM = "It needs the columns model, kernel, selector, n, quantity and published"
 
 
@@ -38,19 +40,17 @@ def read_own_table(path: Path, m: int, known: Mapping[str, Sequence[str]]) -> Ow
             raise InputError(f"{error}. {_FORM}") from None
         columns = dict(zip(names, file.columns(places), strict=True))
         published = columns.pop("published")
-        values = file.numbers(published, may_hold_codes=False).tolist()
-        sizes = file.numbers(columns["n"], may_hold_codes=False).tolist() if "n" in keys else []
+        values = _numbers(file, published)
         rows: dict[tuple[str | int, ...], OwnRow] = {}
         for i, value in enumerate(values):
             if math.isnan(value):
                 continue
             cell = {key: known[key][0] for key in CELL_KEYS if key not in keys}
             cell |= {key: _label(one, i, known[key]) for key, one in columns.items() if key != "n"}
-            if sizes and not (sizes[i] > 0 and sizes[i] % 1 == 0):
-                raise columns["n"].error(i, "is no sample size")
+            size = _size(columns["n"], i) if "n" in keys else cell["n"]
             row = OwnRow.model_validate(
                 cell
-                | {"n": sizes[i] if sizes else cell["n"], "line": published.lines[i]}
+                | {"n": size, "line": published.lines[i]}
                 | {"published": _as_printed(published.cells[i], value)}
             )
             first = rows.setdefault((row.model, row.kernel, row.selector, row.n, row.quantity), row)
@@ -75,14 +75,31 @@ def mismatches(table: OwnTable, known: Mapping[str, Sequence[str]]) -> list[str]
     ]
 
 
+def _numbers(file: DataFile, column: TextColumn) -> list[float]:
+    try:
+        return file.numbers(column, may_hold_codes=False).tolist()
+    except InputError as error:  # whose advice may be an option that only `kcde fit` has
+        problem = ". ".join(part for part in str(error).split(". ") if " --" not in part)
+        raise InputError(f"{problem or error}. {_NUMBER_FORM}") from None
+
+
+def _size(column: TextColumn, row: int) -> int:
+    """No n has decimals, so 1,000 and 1.000 are both a thousand."""
+    if not (match := _SIZE.fullmatch(column.cells[row])):
+        raise column.error(row, "is no sample size. Write n out in every row")
+    return int(re.sub(r"\D", "", match[1]))
+
+
 def _label(column: TextColumn, row: int, choices: Sequence[str]) -> str:
     cell = column.cells[row]
     if cell in choices:
         return cell
     if is_missing_number(cell) or not re.match(r"[^=+@-]", cell):  # nor a spreadsheet's formula
         raise column.error(row, f"names no {column.name}. Write it out in every row")
+    if not (cell := " ".join(cell.split())).isprintable():
+        raise column.error(row, "has a character that cannot be printed")
     alike = [choice for choice in choices if folded(choice) == folded(cell)]
-    return alike[0] if len(alike) == 1 else " ".join(cell.split())
+    return alike[0] if len(alike) == 1 else cell
 
 
 def _as_printed(cell: str, value: float) -> str:

@@ -40,11 +40,11 @@ def test_anyones_table_is_judged_by_its_digits_wherever_the_files_go(kcde):
 def test_a_table_is_read_as_a_spreadsheet_saves_it():
     text = "Tableau 2 : résultats\r\n\r\nSelector;N;Quantity;Published;note\r\n"
     text += "PROBE;10;ISE;0,00290;été\r\n probe ;20;ise;2,90E-03;\r\nprobe;10;a;-;\r\n"
-    text += "probe;20;a;1 200,5;\r\nprobe;20;b;0,00;\r\n"
+    text += "probe;1.000;a;1 200,5;\r\nprobe;20;b;0,00;\r\n"
     assert [row[1:] for row in rows(text, "cp1252")] == [
         ("probe", 10, "ise", "0.00290"),
         ("probe", 20, "ise", "2.90e-3"),
-        ("probe", 20, "a", "1200.5"),
+        ("probe", 1000, "a", "1200.5"),
         ("probe", 20, "b", "0.00"),
     ]
 

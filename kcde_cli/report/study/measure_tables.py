@@ -63,9 +63,9 @@ def compact_tables(
     config, tables = lookup.config, []
     for measure in config.measures if len(config.selectors) > 1 else ():
         scores = by_cell(results.replications, measure.label)
-        best = "least" if measure.target is None else f"nearest to {measure.target:g}"
+        best = "least mean" if measure.target is None else f"mean nearest to {measure.target:g}"
         marks = (
-            f"The mark * shows the {best} in each column, and † those within {_CLOSE} paired "
+            f"The mark * shows the selector with the {best}, and † those within {_CLOSE} paired "
             "standard errors of it."
         ) * (len(config.rivals) > 1)
         marks += " Oracles get no mark." * (1 < len(config.rivals) < len(config.selectors))
