@@ -26,11 +26,11 @@ SELECTORS: Registry[Any] = Registry(
         MH,
         ThesisMH,
         Bayes,
-        RuleNormal,
-        RuleUniform,
         Bootstrap,
         Regression,
         Combination,
+        RuleNormal,
+        RuleUniform,
     ],
 )
 # What those take as options.

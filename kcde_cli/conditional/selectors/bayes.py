@@ -83,7 +83,9 @@ class BayesianSelector(ConditionalSelector):
     sums_pairs = True
     common: Common = False
     prior: Annotated[Prior, ByName()] = Field(
-        default_factory=GammaPrior, description="one of the priors; prior_shape sets its shape"
+        default=GammaPrior.name,
+        validate_default=True,
+        description="one of the priors; prior_shape sets its shape",
     )
 
     @model_validator(mode="before")

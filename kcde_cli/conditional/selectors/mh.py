@@ -57,7 +57,7 @@ class MH(BayesianSelector):
 
     name = "mh"
     proposal: Annotated[Proposal, ByName()] = Field(
-        default_factory=TruncatedNormal, description="one of the proposals"
+        default=TruncatedNormal.name, validate_default=True, description="one of the proposals"
     )
     iterations: int = Field(
         default=10_000, ge=10, le=5_000_000, description="steps in all, shared among the chains"
