@@ -11,6 +11,7 @@ import argparse
 import json
 import time
 import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +63,8 @@ class KcdeLaw:
 def by_ngboost(x, y, new):
     table = pd.get_dummies(x).to_numpy(float)
     model = NGBRegressor(n_estimators=2000, early_stopping_rounds=50, verbose=False, random_state=0)
-    model.fit(table[~new], y[~new])
+    with redirect_stdout(None):  # it says that a tenth of the rows decide when to stop
+        model.fit(table[~new], y[~new])
     law = stats.norm(**model.pred_dist(table[new], max_iter=model.best_val_loss_itr + 1).params)
     return law.ppf(PERCENTILES[:, None]), law
 

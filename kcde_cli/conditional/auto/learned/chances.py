@@ -12,6 +12,7 @@ from kcde_cli.conditional.auto.learned.process import Process, centres_for, regr
 from kcde_cli.conditional.auto.learned.unknown import Filler
 
 _TUNING_ROWS, _STEPS, _SCORED_ROWS, _ROUNDS, _LEAF_ROWS = 800, 30, 20_000, 20, 3
+_MOST_CELLS = 50_000  # new rows × classes that are worked on at once
 _MOST_TARGETS = 8  # with more classes, random mixtures of them choose the splits and the covariance
 _FLOOR = 0.03  # of the classes' overall shares is added to a learner's, before the logarithm
 _MISLABELLED = 0.5  # rows, in all, which keeps every probability above 0
@@ -65,6 +66,10 @@ class LearnedChances:
 
     def __call__(self, x: Floats) -> Floats:
         """points × classes, each point's summing to 1."""
+        size = max(_MOST_CELLS // len(self.shares), 1)
+        return np.vstack([self._at(part) for part in np.split(x, range(size, len(x), size))])
+
+    def _at(self, x: Floats) -> Floats:
         from scipy.sparse import csr_array
         from scipy.special import softmax
 

@@ -72,17 +72,23 @@ class LearnedSteps:
     def _lengths(self, covariance: Covariance) -> Any:
         """For each x column, the bandwidth of a kernel that falls as the Matérn term does."""
         features, found = self._features, []
-        for column, place in zip(features.columns, features.twin, strict=True):
+        for column, place, variable in zip(
+            features.columns, features.twin, self._data.variables, strict=False
+        ):
             inverses = covariance.inverse_lengths[features.owner == place]
             if isinstance(column, NumberFeatures):  # its value and its rank both have an sd near 1
-                found.append(
-                    abs(column.unit) / np.hypot.reduce(inverses[: 1 + bool(len(column.knots))])
-                )
-                continue
-            apart = np.sqrt(np.mean(inverses**2) * (1 if column.count == 2 else 2))
-            others = (column.count - 1) * (1 + apart) * np.exp(-apart)
-            found.append(others / (1 + others))
+                length = abs(column.unit) / np.hypot.reduce(inverses[: 1 + bool(len(column.knots))])
+                found.append(_correlation(1 / length) if variable.kind == "ordered" else length)
+            else:
+                apart = np.sqrt(np.mean(inverses**2) * (1 if column.count == 2 else 2))
+                others = (column.count - 1) * _correlation(apart)
+                found.append(others / (1 + others))
         return float(found[0]) if len(found) == 1 else tuple(map(float, found))
+
+
+def _correlation(distance: float) -> float:
+    """That of the Matérn 3/2 term."""
+    return float((1 + distance) * np.exp(-distance))
 
 
 def _holds_time(data: Sample) -> bool:
