@@ -40,7 +40,7 @@ def draw(model, n, seed):
 def true_values(model):
     """Rows of x drawn from the model, and there the mean, the 0.9 quantile, P(y > t) and t."""
     rows = model.sample(100_000, np.random.default_rng(0))
-    x, y = model.split(rows)
+    x, y = model.x_and_y(rows)
     cells = np.linspace(y.min() - y.std(), y.max() + y.std(), 20_001)
     middles, atoms = (cells[1:] + cells[:-1]) / 2, np.array(model.atoms, float)
     masses = on_grid(model.pdf, middles, x[:POINTS]) * np.diff(cells)
