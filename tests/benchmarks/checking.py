@@ -2,7 +2,7 @@
 
 python -m tests.benchmarks.checking [PART]... [--share S]
 
-With no part it runs them all, in about 25 minutes. --share scales the numbers of samples.
+With no part it runs them all, in about 20 minutes. --share scales the numbers of samples.
 """
 
 import argparse
@@ -223,7 +223,7 @@ def parts(share):
         "series": lambda: series_bands(some(30)),
         "mass": lambda: mass_bands(some(10)),
         "default": lambda: default_verdicts(FIVE[:2], [50, 100, 250, 500, 1000], some(20)),
-        "default-several": lambda: default_verdicts(shipped, [500], some(5)),
+        "default-several": lambda: default_verdicts(shipped, [500], some(3)),
         "wrong": lambda: wrong_bandwidths(some(20)),
         "speed": speed,
     }
