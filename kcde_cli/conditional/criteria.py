@@ -1,7 +1,6 @@
-"""The two cross-validation criteria, on a grid of bandwidths. Lower is better for both."""
+"""The two cross-validation criteria for one numeric x, on a grid of bandwidths. Lower is better."""
 
 from collections.abc import Sequence
-from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -38,8 +37,8 @@ class Criterion:
 
     @unbuffered
     def grid(self, axes: Sequence[Floats], effort: Effort = Effort.SEARCH) -> Floats:
-        """At every combination of the sorted bandwidths in `axes`, one array for each column."""
-        rows, a, b = self._rows, np.array(list(product(*axes[:-1]))), axes[-1]
+        """At every pair of bandwidths in `axes`: the sorted values of a, and those of b."""
+        rows, (a, b) = self._rows, axes
         accuracy = choice.for_criterion(self.name, rows.points.x, rows.kernels, a, b, effort)
         by_pairs = ResponseSums if isinstance(rows.y_kernel, ResponseKernel) else PairSums
         sums = TransformSums(rows, accuracy) if accuracy else by_pairs(rows, effort)
@@ -49,12 +48,12 @@ class Criterion:
         else:
             squares, densities = sums.squares_and_densities(a, b)
             values = (squares - 2 * densities / mass) / (n * b)
-        return np.reshape(values, [len(axis) for axis in axes])
+        return np.asarray(values)
 
     def in_logs(self, effort: Effort, axes: Sequence[Floats]) -> Floats:
-        """The same from log bandwidths. A single axis stands for one bandwidth for all columns."""
+        """The same from log bandwidths. A single axis stands for a = b."""
         if len(axes) > 1:
             return self.grid([np.exp(axis) for axis in axes], effort)
-        d, runs = len(self._rows.kernels), -(-len(axes[0]) // _DIAGONAL_RUN)
-        grids = (self.grid([h] * d, effort) for h in np.array_split(np.exp(axes[0]), runs))
-        return np.concatenate([np.einsum("i" * d + "->i", grid) for grid in grids])
+        runs = -(-len(axes[0]) // _DIAGONAL_RUN)
+        grids = (self.grid([h, h], effort) for h in np.array_split(np.exp(axes[0]), runs))
+        return np.concatenate([grid.diagonal() for grid in grids])

@@ -14,7 +14,7 @@ from kcde_cli.arrays import Floats, Ints, Mask, distinct_rows
 from kcde_cli.conditional.sums import choice
 from kcde_cli.conditional.sums.choice import Accuracy
 from kcde_cli.conditional.sums.transform import TransformValues
-from kcde_cli.conditional.sums.weights import log_product, reach, row_weights
+from kcde_cli.conditional.sums.weights import row_weights
 from kcde_cli.kernels.continuous import ConditionalKernel
 from kcde_cli.numerics.bands import band, gap_to_nearest
 from kcde_cli.numerics.gauss_transform import slabs
@@ -61,8 +61,8 @@ class Estimator:
             logs: Floats = np.log(density)
         faint = np.flatnonzero((density * self.b < _TAIL) & (not kernel.has_edge))
         for part in slabs(len(faint), len(self.rows)):
-            at, h = self._not_too_far(x[faint[part]])[:, None], self.bandwidth
-            in_x = log_product([self.kernel], at, self.rows, h) + np.log(self.weights)
+            at, h = self._not_too_far(x[faint[part]]), self.bandwidth
+            in_x = kernel.log_density(at, self.rows[:, 0], h[0]) + np.log(self.weights)
             in_x -= in_x.max(axis=1, keepdims=True)
             in_both = in_x + kernel.log_density(y[faint[part], None], self.rows[:, -1], h[-1])
             logs[faint[part]] = _log_sum(in_both) - _log_sum(in_x)
@@ -130,7 +130,7 @@ class Estimator:
         return self.kernel.log_at_square(gaps**2, self.bandwidth[0]) > -np.inf
 
     def _accuracy(self, points: int) -> Accuracy | None:
-        return choice.for_values(points, self.rows[:, 0], [self.kernel] * 2, self.bandwidth[0])
+        return choice.for_values(points, self.rows[:, 0], self.kernel, self.bandwidth[0])
 
     def _transform(self, accuracy: Accuracy) -> TransformValues:
         if accuracy not in self._transforms:
@@ -149,12 +149,12 @@ class Estimator:
 
     def _reach(self, x: Floats, times: float = 1) -> Floats:
         nearest = gap_to_nearest(x[:, 0], self.rows[:, 0])
-        return reach([self.kernel], times * self.bandwidth[0], nearest)
+        return self.kernel.reach_from(times * self.bandwidth[0], nearest)
 
     def _weights(self, x: Floats, near: slice | Ints) -> Floats:
         """points × rows, each point's summing to 1."""
-        given, a = self.rows[near, :-1], self.bandwidth[None, :-1]
-        weights = row_weights([self.kernel], x, given, a, self.weights[near])[:, 0]
+        sources, a = self.rows[near, 0], self.bandwidth[:1]
+        weights = row_weights(self.kernel, x[:, 0], sources, a, self.weights[near])[:, 0]
         with np.errstate(divide="ignore", invalid="ignore"):
             weights *= 1 / weights.sum(axis=1, keepdims=True)
         return weights

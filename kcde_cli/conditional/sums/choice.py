@@ -1,8 +1,7 @@
 """The one place that decides how a kernel sum is taken: pair by pair, or by a fast method.
 
-Pairs are exact for any kernel and any number of columns, but their time grows as n². The fast
-transform takes time in proportion to n, for one x. The limits here are where it was measured to
-become the quicker of the two.
+Pairs are exact for any kernel, but their time grows as n². The fast transform takes time in
+proportion to n. The limits here are where it was measured to become the quicker of the two.
 """
 
 from collections.abc import Sequence
@@ -73,9 +72,9 @@ def for_criterion(
     return (_COMPACT if kernel.has_edge else _GAUSSIAN)[0 if scan else 1]
 
 
-def for_values(points: int, x: Floats, kernels: Sequence[Kernel], a: float) -> Accuracy | None:
+def for_values(points: int, x: Floats, kernel: ConditionalKernel, a: float) -> Accuracy | None:
     """The same for evaluating a fit at so many points."""
-    if len(x) <= _FEW_IN_REACH or not (kernel := _transformable(kernels)):
+    if len(x) <= _FEW_IN_REACH:
         return None
     if not kernel.has_edge:
         return _GAUSSIAN[2] if points * len(x) > _FEW_PAIRS else None
@@ -91,6 +90,6 @@ def lattice_pays(kernel: ConditionalKernel, nodes: int, rows: int) -> bool:
 
 
 def _transformable(kernels: Sequence[Kernel]) -> ConditionalKernel | None:
-    """The kernel, if there is one x, and it shares a continuous kernel with y."""
-    first, *others = kernels
-    return first if isinstance(first, ConditionalKernel) and others == [first] else None
+    """The kernel, if x and y share a continuous one."""
+    in_x, in_y = kernels
+    return in_x if isinstance(in_x, ConditionalKernel) and in_y == in_x else None

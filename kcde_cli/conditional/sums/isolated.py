@@ -55,16 +55,16 @@ class Neighbours:
         (in_x, in_y), half = self._gaps, self.kernels[0].radius / 2
         return (in_x > half * a) | (in_y > half * b)
 
-    def log_densities(self, rows: Ints, a: Floats, b: float) -> Floats:
+    def log_densities(self, rows: Ints, a: float, b: float) -> Floats:
         """log Σⱼ wᵢⱼ K((yᵢ − yⱼ)/b) for some rows i, with the leave-one-out weights w."""
-        return self.log_sums(rows, np.append(a, b)) - self.log_sums(rows, a)
+        return self.log_sums(rows, np.array([a, b])) - self.log_sums(rows, np.array([a]))
 
     def log_sums(self, rows: Ints, h: Floats) -> Floats:
-        """log Σⱼ Πₖ K(dₖ/hₖ), over the x columns and, if h has a bandwidth for it, over y."""
+        """log Σⱼ Πₖ K(dₖ/hₖ), over x if h is [a], and over x and y if it is [a, b]."""
         return np.concatenate([[], *(pairs.log_totals() for pairs in self.pairs(rows, h))])
 
     def pairs(self, rows: Ints, h: Floats) -> Iterator[Pairs]:
-        """The terms of those sums, found along the first x or along y, whichever has fewer."""
+        """The terms of those sums, found along x or along y, whichever has fewer."""
         if not len(rows):
             return
         points, kernel = self.points, self.kernels[0]

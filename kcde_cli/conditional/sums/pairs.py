@@ -1,4 +1,4 @@
-"""The leave-one-out sums, pair by pair: exact for any columns, and the quickest on few rows.
+"""The leave-one-out sums, pair by pair: exact for any kernel, and the quickest on few rows.
 
 The x factor depends on a alone and the y factor on b alone. So a grid of bandwidths costs little
 more than its two sides, and matrix products do the rest.
@@ -13,7 +13,7 @@ from kcde_cli import progress
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.sums.choice import FEW_ROWS, Effort
 from kcde_cli.conditional.sums.isolated import Neighbours
-from kcde_cli.conditional.sums.weights import in_precision, reach, row_weights
+from kcde_cli.conditional.sums.weights import in_precision, row_weights
 from kcde_cli.numerics.bands import band, gaps_within, rows_in_reach, squared_distances
 from kcde_cli.numerics.gauss_transform import slabs
 
@@ -28,7 +28,7 @@ _LIKELIHOOD_BLOCK, _LSCV_BLOCK, _SQUARES_BLOCK = 2**16, 2**21, 2**15
 class PairSums:
     """With wᵢⱼ the leave-one-out weights, each row of which sums to 1.
 
-    The methods take A × p bandwidths for x and B for y, and give A × B sums over the rows i, each
+    The methods take A bandwidths for x and B for y, and give A × B sums over the rows i, each
     times its count. They leave out the factor 1/b.
     """
 
@@ -63,7 +63,7 @@ class PairSums:
         """Σᵢ Σⱼₖ wᵢⱼ wᵢₖ K∗K((yⱼ − yₖ)/b), and Σᵢ Σⱼ wᵢⱼ K((yᵢ − yⱼ)/b)."""
         points, kernel = self.rows.points, self.rows.kernels[-1]
         squares, densities = np.zeros((2, len(a), len(b)))
-        most = int(np.clip(rows_in_reach(points.x, kernel.radius * a[-1, 0]), 32, 300))
+        most = int(np.clip(rows_in_reach(points.x, kernel.radius * a[-1]), 32, 300))
         for rows, near, shares in self._blocks(a, _LSCV_BLOCK // len(a), most):
             by_y = np.argsort(points.y[near])
             # In full precision, as LSCV jumps where a row gains its first neighbour.
@@ -107,7 +107,7 @@ class PairSums:
         progress.step()
         points = self.rows.points
         nearest = gaps_within(points.x) if len(points) > FEW_ROWS else np.full(len(points), np.inf)
-        far = reach(self.rows.kernels[:-1], a[-1, 0], nearest)
+        far = self.rows.kernels[0].reach_from(a[-1], nearest)
         for rows, near in band(points.x, points.x, far, pairs, most):
             targets, sources = np.arange(rows.start, rows.stop), np.arange(near.start, near.stop)
             yield rows, near, points.shares(targets[:, None], sources)
@@ -115,5 +115,5 @@ class PairSums:
     def _weights(
         self, rows: slice, near: slice | np.ndarray, a: Floats, shares: Floats, single: bool
     ) -> Floats:
-        given = self.rows.points.given
-        return row_weights(self.rows.kernels[:-1], given[rows], given[near], a, shares, single)
+        x = self.rows.points.x
+        return row_weights(self.rows.kernels[0], x[rows], x[near], a, shares, single)

@@ -152,7 +152,7 @@ class TransformSums:
             start = run.stop
 
     def _layouts(self, a: Floats, b: Floats) -> Iterator[tuple[slice, slice, _Layout]]:
-        for a_run, in_x in self._expansions(a[:, 0]):
+        for a_run, in_x in self._expansions(a):
             for b_run, in_y in self._expansions(b):
                 yield a_run, b_run, _Layout(self.rows.points, in_x, in_y)
 
@@ -165,9 +165,9 @@ class TransformSums:
             y_matrices = [in_y.matrices(h) for h in b[b_run]]
             itself = [cells.forms(cells.y_basis, m[len(m) // 2], cells.y_basis) for m in y_matrices]
             for i in range(a_run.start, a_run.stop):
-                moved, removed, weights = layout.smoothed_in_x(a[i, 0])
+                moved, removed, weights = layout.smoothed_in_x(a[i])
                 moved = np.ascontiguousarray(moved.swapaxes(1, 2))
-                log_weights = self._logs(weights, weak * peak, a[i])
+                log_weights = self._logs(weights, weak * peak, a[[i]])
                 for j, matrices, own in zip(range(len(b))[b_run], y_matrices, itself, strict=True):
                     sums = cells.evaluate(move(moved, sources, matrices).swapaxes(1, 2))
                     logs = self._logs(sums - removed * own, weak * peak**2, np.append(a[i], b[j]))
@@ -194,7 +194,7 @@ class TransformSums:
             around_reached = reached.above_and_below(reached, far)
             x_basis, y_basis = cells.x_basis, cells.y_basis
             for i in range(a_run.start, a_run.stop):
-                moved, removed, weights = layout.smoothed_in_x(a[i, 0])
+                moved, removed, weights = layout.smoothed_in_x(a[i])
                 strong = weights >= self.accuracy.weak * self.kernel.peak
                 inverse = strong / np.where(strong, weights, 1.0)
                 once, twice = self.rows.points.count * inverse, self.rows.points.count * inverse**2
@@ -214,13 +214,13 @@ class TransformSums:
                 densities[i, b_run] = np.tensordot(kernels, density, 3) + rest[1]
         return squares, densities
 
-    def _weak_rows(self, rows: Ints, a: Floats, in_y: Expansion) -> tuple[Floats, Floats]:
+    def _weak_rows(self, rows: Ints, a: float, in_y: Expansion) -> tuple[Floats, Floats]:
         """The same two sums for rows with few neighbours, from their exact weights.
 
         Each row's neighbours are grouped by their y, so its square needs no pairs of neighbours.
         """
         square, densities = np.zeros(1), np.zeros(len(in_y.bandwidths))
-        for pairs in self.rows.pairs(rows, a):
+        for pairs in self.rows.pairs(rows, np.array([a])):
             if not len(pairs.owner):
                 continue
             weights = np.exp(pairs.log_weights - pairs.log_totals()[pairs.owner])
