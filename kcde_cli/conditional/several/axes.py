@@ -16,6 +16,7 @@ _SMALL_RATIO = 0.1  # over the number of levels: likewise for a category's small
 _SMALL_SHARE = 0.01  # and for the smaller bandwidths of a discrete y
 _SDS = 3.3  # in the central 90% of a normal law
 _LONGEST_FALL = 2.0  # in log b
+_STALLED = 100  # tolerances: a descent that ends on a greater squared slope has stalled
 _FIRST_SHARE = 0.2  # of the greatest bandwidth of a discrete y
 
 
@@ -84,8 +85,7 @@ class Axes:
 
         `loss` takes bandwidths, and gives slopes in their logs. The rest is as for `descend`.
         """
-
-        steepest: dict[bytes, float] = {}
+        steepest: dict[bytes, float] = {}  # at each place tried: the steepest slope in a log
 
         def in_coordinates(place: Floats) -> tuple[float, Floats]:
             value, slopes = loss(h := self.bandwidths(place))
@@ -105,11 +105,8 @@ class Axes:
                 in_coordinates, place, self._low, high, tolerance, unit, seen, noise
             )
         h = self.bandwidths(place)
-        if (
-            not noise
-            or is_known(place, seen)
-            or steepest.get(place.tobytes(), 0) ** 2 < 100 * tolerance
-        ):
+        stalled = steepest.get(place.tobytes(), 0) ** 2 >= _STALLED * tolerance
+        if not (noise and stalled) or is_known(place, seen):
             return h, value
         # It stalled, as it does where a few lone rows make a tiny ratio matter. Logs suit that.
         ends = np.log([self.lowest, self.highest])

@@ -23,7 +23,8 @@ from kcde_cli.kernels.levels import LevelKernel
 
 _ROUNDS = 20  # in which the slopes and each category's constants are fitted in turn
 _TARGETS = 200  # levels, drawn by their frequency, at which a category's error is taken
-_STEP = 1e-6
+_STEP = 1e-8  # for slopes by differences
+_FINELY = 1e-11  # a gain that ends the search
 
 
 @dataclass(frozen=True)
@@ -52,30 +53,47 @@ def normal_reference_bandwidths(data: Sample, kernel: ConditionalKernel) -> Floa
     covariance = x.T * shares @ x
     slopes, categories, noise = _fitted(data, axes, x, scaled[:, -1], covariance)
 
-    def error(h: Floats) -> float:
-        squares = np.diag((h / axes.spread)[numbers] ** 2)
-        wide, half = (np.linalg.inv(covariance + squares / k) for k in (1, 2))
-        missed, b2 = wide @ squares @ slopes, (h[-1] / axes.spread[-1]) ** 2
-        # log (E K)² / E K², averaged over x.
-        log_dets = [np.linalg.slogdet(one)[1] for one in (squares * 2, wide, half)]
-        kept = (
-            log_dets[0] / 2
-            + log_dets[1]
-            - log_dets[2] / 2
-            + np.trace((half / 2 - wide) @ covariance)
-        )
-        terms = np.array([missed @ covariance @ missed, slopes @ covariance @ missed, kept])
-        m2, let_in, kept = terms + sum(one.errors(h[k]) for k, one in categories.items())
+    def log_error(m2: float, let_in: float, kept: float, log_b: float) -> float:
+        b2 = np.exp(2 * log_b)
         s2 = noise + b2 + let_in
         r = np.array([2 * noise, 2 * s2, noise + s2 + m2, 2 * b2]) ** -0.5
-        return float(np.log(r[0] + r[1] - 2 * r[2] + (r[3] - r[1]) / (1 + (n - 1) * np.exp(kept))))
+        bias, variance = r[0] + r[1] - 2 * r[2], r[3] - r[1]
+        log_variance = np.log(variance + 1e-300) - np.log(n) - kept
+        return float(np.logaddexp(np.log(max(bias, 1e-300)), log_variance))
 
     def with_slopes(h: Floats) -> tuple[float, Floats]:
-        value = error(h)
-        return value, np.array([value - error(h * (1 - _STEP * k)) for k in np.eye(len(h))]) / _STEP
+        """By the chain rule, through the arguments of `log_error`."""
+        widths, terms, changes = h / axes.spread, np.zeros(4), np.zeros((4, len(h)))
+        terms[:3], changes[:3, numbers] = _numbers_errors(widths[numbers], slopes, covariance)
+        terms[3], changes[3, -1] = np.log(widths[-1]), 1
+        for k, one in categories.items():
+            terms[:3] += (own := one.errors(h[k]))
+            changes[:3, k] = h[k] * (one.errors(h[k] + _STEP) - own) / _STEP
+        value, steps = log_error(*terms), _STEP * np.diag([noise, noise, 1, 1])
+        rises = np.array([log_error(*(terms + step)) - value for step in steps])
+        return value, rises / steps.diagonal() @ changes
 
-    best = axes.descend(with_slopes, axes.start(n))[0]
+    best = axes.descend(with_slopes, axes.start(n), _FINELY)[0]
     return np.asarray(best / np.where(axes.widths, kernel.sd, 1))
+
+
+def _numbers_errors(h: Floats, slopes: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """For the numeric columns: the terms of `_Category.errors`, and their slopes in each log h."""
+    squares = h * h
+    wide, half = (np.linalg.inv(covariance + np.diag(squares / k)) for k in (1, 2))
+    # The kernels flatten the line: its slopes split into a part that is seen, and one that is not.
+    seen, missed = wide @ (covariance @ slopes), wide @ (squares * slopes)
+    # The share of the rows that count is (E K)² / E K². Its log is averaged over x.
+    kept = np.log(2 * squares).sum() / 2 + np.sum((half / 2 - wide) * covariance)
+    kept += np.linalg.slogdet(wide)[1] - np.linalg.slogdet(half)[1] / 2
+    of_wide, of_half = (np.diag(one @ covariance @ one - one) for one in (wide, half))
+    in_squares = [
+        2 * (wide @ (covariance @ missed)) * seen,
+        seen**2,
+        1 / (2 * squares) + of_wide - of_half / 4,
+    ]
+    terms = [missed @ covariance @ missed, slopes @ covariance @ missed, kept]
+    return np.array(terms), 2 * squares * np.array(in_squares)
 
 
 def _fitted(
@@ -102,4 +120,8 @@ def _fitted(
     noise = float(shares @ errors**2) * data.n / max(data.n - used, 1)
     if used >= data.n or noise < 1e-24:
         raise InputError("a line in x fits y exactly, so a reference rule has no spread to go by")
+    for k, total in totals.items():
+        # Noise alone spreads the levels' constants this much, so only the rest is their effect.
+        by_chance = noise * (np.count_nonzero(total) - 1) / data.effective_size
+        effects[k] *= np.sqrt(1 - by_chance / max(total @ effects[k] ** 2, by_chance, 1e-300))
     return slopes, {k: _Category(one, totals[k], effects[k]) for k, one in kernels.items()}, noise
