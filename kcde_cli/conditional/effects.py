@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kcde_cli.arrays import Floats, Mask, generator
+from kcde_cli.arrays import Floats, Ints, Mask, generator
 from kcde_cli.conditional.law import Law
 from kcde_cli.data.sample import Sample
 from kcde_cli.kernels.continuous import ConditionalKernel, Gaussian
@@ -18,24 +18,32 @@ _FLAT = 0.5
 
 def _pairs(data: Sample) -> tuple[Floats, Floats]:
     """The x of some rows and, in each column, a different value from another row. All by weight."""
-    rng, by_y = generator(None), np.argsort(data.y, kind="stable")
-    x = data.given[by_y[rng.choice(len(by_y), _ROWS, p=data.weights[by_y] / data.weights.sum())]]
+    rng, rows = generator(None), data.subset(data.standard_order)
+    x = rows.given[_places(rows.weights, (np.arange(_ROWS) + 0.5) / _ROWS)]
     others, draws = x.copy(), rng.random(_ROWS)
-    for k, column in enumerate(data.given.T):
-        values, totals = _totals(column, data.weights)
+    for k, column in enumerate(rows.given.T):
+        values, totals, first = _totals(column, rows.weights)
         own = np.searchsorted(values, x[:, k]).clip(0, len(values) - 1)
-        above = np.cumsum(totals)
-        passed = draws * (above[-1] - totals[own])
-        passed += totals[own] * (passed >= above[own] - totals[own])  # over the row's own value
-        others[:, k] = values[np.searchsorted(above, passed, "right").clip(0, len(values) - 1)]
+        # The values lie end to end on a line, in the order of their first rows, each as long as its
+        # share of the weight. A draw falls anywhere on that line but on the row's own value.
+        in_line, shares = np.argsort(first), totals / totals.sum()
+        own_start = np.cumsum(shares[in_line])[np.argsort(in_line)[own]] - shares[own]
+        points = draws * (1 - shares[own])
+        points += shares[own] * (points >= own_start)
+        others[:, k] = values[in_line[_places(shares[in_line], points)]]
     return x, others
 
 
-def _totals(column: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """A column's distinct values, and the weight at each."""
+def _places(weights: Floats, points: Floats) -> Ints:
+    """Which of the weights, laid end to end from 0 to 1, each point falls on."""
+    return np.searchsorted(np.cumsum(weights[:-1]), points * weights.sum(), "right")
+
+
+def _totals(column: Floats, weights: Floats) -> tuple[Floats, Floats, Ints]:
+    """A column's distinct values, the weight at each, and the first row of each."""
     known = ~np.isnan(column)
-    values, place = np.unique(column[known], return_inverse=True)
-    return values, np.bincount(place, weights[known]).astype(float)
+    values, first, place = np.unique(column[known], return_index=True, return_inverse=True)
+    return values, np.bincount(place, weights[known]).astype(float), first
 
 
 def effects(data: Sample, law: Law) -> Floats:
@@ -79,7 +87,7 @@ def typical(data: Sample) -> Floats:
     """Each x column's weighted median, which is a value that was seen; or its commonest level."""
     found = []
     for variable, column in zip(data.variables[:-1], data.given.T, strict=True):
-        values, totals = _totals(column, data.weights)
+        values, totals, _ = _totals(column, data.weights)
         middle = np.searchsorted(np.cumsum(totals), totals.sum() / 2)
         found.append(values[totals.argmax() if variable.kind == "category" else middle])
     return np.array(found)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from kcde_cli.arrays import Floats, Ints, Mask
 from kcde_cli.data.leave_out import LeaveOut
+from kcde_cli.data.order import standard_order
 from kcde_cli.data.series import Timeline
 from kcde_cli.data.variable import Variable
 
@@ -104,6 +105,12 @@ class Sample:
     def leave_out(self) -> LeaveOut:
         """The rows as cross-validation uses them."""
         return LeaveOut.with_ties(self.values, self.weights)
+
+    @cached_property
+    def standard_order(self) -> Ints:
+        """The rows by y, whatever the order of the columns and the codes of their levels."""
+        labelled = [variable.kind in ("category", "ordered") for variable in self.variables]
+        return standard_order(self.values, labelled)
 
     @property
     def effective_size(self) -> float:

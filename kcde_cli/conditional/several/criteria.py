@@ -15,9 +15,11 @@ from kcde_cli.arrays import Floats, Ints, evenly
 from kcde_cli.conditional.criteria import Name
 from kcde_cli.conditional.several.product import LeftOut, PairWeights, ProductKernel, Targets
 from kcde_cli.data.leave_out import LeaveOut
+from kcde_cli.data.order import standard_order
 from kcde_cli.kernels.base import TunableKernel
 from kcde_cli.kernels.continuous import ConditionalKernel
-from kcde_cli.kernels.response import within_reach_of_others
+from kcde_cli.kernels.levels import LevelKernel
+from kcde_cli.kernels.response import OnValues, within_reach_of_others
 from kcde_cli.numerics.gauss_transform import slabs
 from kcde_cli.numerics.settings import unbuffered
 
@@ -58,17 +60,19 @@ class ProductCriterion:
         exact: bool = False,
     ) -> None:
         self.name, self._kernel, self._exact = name, kernels[-1], exact
-        self._points = points = points.subset(by_y(points.values, kernels))
+        order = standard_order(points.values, [_is_for_labels(kernel) for kernel in kernels])
+        by_y = np.argsort(points.y[order], kind="stable")
+        self._points = points = points.subset(order[by_y])
         self._x = ProductKernel(kernels[:-1], points.given, points.count, dtype)
         # An outlier's kernel in y would underflow, unless it is taken in logs with those in x.
         self._joint = name == "likelihood" and not self._kernel.has_edge
         columns = slice(0 if self._joint else -1, None)
         own = points.count if self._joint else None
         self._y = ProductKernel(kernels[columns], points.values[:, columns], own, dtype)
-        targets = np.arange(len(points))
+        targets = np.argsort(by_y)  # every row, in the standard order
         if name == "likelihood":
-            targets = targets[within_reach_of_others(points.y, self._kernel)]
-        targets = targets[evenly(len(targets), most_targets or len(targets))]
+            targets = targets[within_reach_of_others(points.y, self._kernel)[targets]]
+        targets = np.sort(targets[evenly(len(targets), most_targets or len(targets))])
         size, total = max(_FEWEST_TARGETS, _BLOCK_PAIRS // len(points)), points.count[targets].sum()
         self._blocks = [
             _Block(
@@ -182,11 +186,10 @@ class ProductCriterion:
             yield value, slopes + 2 * (block.shares @ densities) * unit_slope
 
 
-def by_y(values: Floats, kernels: Sequence[TunableKernel]) -> Ints:
-    """The order of the rows by y. Neither the columns' order nor the levels' codes decide ties."""
-    numbers = values[:, [isinstance(kernel, ConditionalKernel) for kernel in kernels]]
-    scattered = np.cos((numbers - numbers.mean(axis=0)) / (numbers.std(axis=0) + 1e-300) * 10)
-    return np.lexsort([scattered.sum(axis=1).round(9), values[:, -1]])
+def _is_for_labels(kernel: TunableKernel) -> bool:
+    if isinstance(kernel, OnValues):
+        return not kernel.base.ordered
+    return isinstance(kernel, LevelKernel)
 
 
 def _with_masses(in_x: PairWeights, masses: Floats | None) -> PairWeights:

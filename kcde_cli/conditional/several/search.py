@@ -16,7 +16,7 @@ from kcde_cli.conditional.criteria import TITLES, Name
 from kcde_cli.conditional.plain import kernels_of
 from kcde_cli.conditional.ranges import log_shrinkage
 from kcde_cli.conditional.several.axes import Axes
-from kcde_cli.conditional.several.criteria import ProductCriterion, by_y
+from kcde_cli.conditional.several.criteria import ProductCriterion
 from kcde_cli.data.leave_out import LeaveOut
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
@@ -107,7 +107,7 @@ class ProductTuning:
         """The same for at most so many rows, spread evenly over y."""
         if len(self.data.y) <= rows:
             return self
-        kept = by_y(self.data.values, self.axes.kernels)[evenly(len(self.data.y), rows)]
+        kept = self.data.standard_order[evenly(len(self.data.y), rows)]
         return replace(self, data=self.data.subset(kept).evened())
 
     def shrunk(self, h: Floats, rows: int) -> Floats:
