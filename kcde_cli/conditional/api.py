@@ -149,8 +149,11 @@ def _kernel(choice: str | ConditionalKernel) -> ConditionalKernel:
 
 def _numbers(bandwidth: Any) -> tuple[float, ...]:
     try:
-        return tuple(map(float, bandwidth))
+        numbers = tuple(map(float, bandwidth))
     except (TypeError, ValueError):
         raise InputError(
             f"bandwidth must be two numbers (a, b), or one for each x and then b, not {bandwidth!r}"
         ) from None
+    if not np.isfinite(numbers).all():
+        raise InputError(f"bandwidths must be finite, not {numbers}")
+    return numbers

@@ -51,6 +51,7 @@ class Caveats:
             "unseen": rows.unseen.astype(bool),
             "outside": (x < low) | (x > high),
             "gap": self._far(x),
+            "empty": self._empty_levels(x),
             "missing": np.isnan(x) & asked[:, None],
         }
         texts, left = np.full(len(x), None), asked.copy()
@@ -72,6 +73,11 @@ class Caveats:
             return (
                 f"{variable} is {rows.unseen[row, k]}, which no fitted row has; "
                 "the estimate does not use that column"
+            )
+        if fault == "empty":
+            return (
+                f"{variable} is {variable.shown(value)!r}, which no fitted row has; "
+                "the estimate comes from the levels around it"
             )
         if fault == "missing":
             return f"{variable} is missing; the estimate does not use that column"
@@ -100,14 +106,39 @@ class Caveats:
             inside = (seen[0] < values) & (values < seen[-1])
             wide = np.where(inside, max(1, _CHANCE_ROWS / len(seen)), 1) * _WIDE_GAP * np.ptp(seen)
             far[:, k] = gap_to_nearest(values, seen) > wide
-        return far & [variable.levels is None for variable in self.data.variables[:-1]]
+        return far & ~self._has_levels
+
+    def _empty_levels(self, x: Floats) -> Mask:
+        """k × p: which values are levels that an ordered column declares, and no row has."""
+        empty = np.zeros(x.shape, dtype=bool)
+        for k in np.flatnonzero(self._has_levels):
+            empty[:, k] = gap_to_nearest(x[:, k], self._seen[k]) > 0
+        return empty
+
+    @cached_property
+    def _has_levels(self) -> Mask:
+        return np.array([variable.levels is not None for variable in self.data.variables[:-1]])
 
     def _remote(self, x: Floats) -> Mask:
         """Which rows are far from every fitted row, when all columns are taken together."""
         few, everything, h, limit = self._neighbourhood
         remote = _nearest(few, x, h) > limit
         remote[remote] = _nearest(everything, x[remote], h) > limit
-        return np.asarray(remote)
+        return np.asarray(remote | self._new_combinations(x))
+
+    def _new_combinations(self, x: Floats) -> Mask:
+        """Which rows combine levels as no fitted row does, where that is unusual."""
+        if self._has_levels.sum() < 2:
+            return np.zeros(len(x), dtype=bool)
+        seen, lone_share = self._combinations
+        place = distinct_rows(np.vstack([seen, x[:, self._has_levels]]))[1]
+        return ~np.isin(place[len(seen) :], place[: len(seen)]) & (lone_share <= 1 - _NEARLY_ALL)
+
+    @cached_property
+    def _combinations(self) -> tuple[Floats, float]:
+        """Those of the fitted rows' levels, and the share of rows that are alone in theirs."""
+        seen, place = distinct_rows(self.data.given[:, self._has_levels])
+        return seen, float((np.bincount(place) == 1).sum() / len(place))
 
     @cached_property
     def _neighbourhood(self) -> tuple[ProductKernel, ProductKernel, Floats, float]:
@@ -123,11 +154,8 @@ class Caveats:
         rows = distinct_rows(np.where(np.isnan(self.data.given), middles, self.data.given))[0]
         some = rows[evenly(len(rows), _FIRST_ROWS)]
         few, everything = (ProductKernel(kernels, one, dtype=np.float32) for one in (some, rows))
-        others = (
-            -2
-            * few.weigh(few.targets(some), h, (slice(None), 1 - np.eye(len(some)))).log_greatest()
-        )
-        usual = np.sqrt(np.quantile(others, _NEARLY_ALL).clip(0))
+        others = few.weigh(few.targets(some), h, (slice(None), 1 - np.eye(len(some))))
+        usual = np.sqrt(np.quantile(-2 * others.log_greatest(), _NEARLY_ALL).clip(0))
         return few, everything, h, max(_REMOTE * float(usual), _NEAR)
 
 

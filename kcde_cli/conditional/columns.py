@@ -74,6 +74,7 @@ def sample_of(
     dropped, notes = int((incomplete & (shares != 0)).sum()), _early_notes(early)
     data = replace(whole, dropped=dropped, series=series, notes=notes)
     data = _with_seen_levels(data.subset(~incomplete & ~early).evened().sorted())
+    _check_size(data, whole)
     _check(data)
     _check_response(data)
     return _in_time(data, times[data.order] if series or time is not None else None)
@@ -179,9 +180,18 @@ def _check_weights(data: Sample, variable: Variable) -> None:
         )
 
 
-def _check(data: Sample) -> None:
+def _check_size(data: Sample, whole: Sample) -> None:
     if data.n < MIN_ROWS:
-        raise InputError(f"a fit needs at least {MIN_ROWS} complete rows, and there are {data.n}")
+        missing = np.isnan(whole.values).sum(axis=0)
+        emptiest = whole.variables[missing.argmax()]
+        cause = f"; {emptiest} is missing in {missing.max():,} of {len(whole.y):,} rows"
+        raise InputError(
+            f"a fit needs at least {MIN_ROWS} complete rows, and there are {data.n}"
+            + cause * bool(missing.any())
+        )
+
+
+def _check(data: Sample) -> None:
     for variable, values in zip(data.variables, data.values.T, strict=True):
         if np.isnan(values).all():
             raise InputError(f"{variable} has no values")

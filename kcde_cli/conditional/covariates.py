@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kcde_cli.arrays import Floats
-from kcde_cli.data.variable import Variable, holds_dates, labels_of
+from kcde_cli.data.variable import Variable, holds_booleans, holds_dates, labels_of
 from kcde_cli.errors import InputError, unknown_name
 
 MOST_COLUMNS = 200
@@ -55,9 +55,23 @@ def _as_array(x: Any) -> NDArray[Any]:
     return np.asarray(x, dtype=object) if array.dtype.kind == "U" else array
 
 
+def _has_names(x: Any) -> bool:
+    return isinstance(x, Mapping) or hasattr(x, "columns")
+
+
+def _from_records(x: Any) -> Any:
+    """A DataFrame from a list of dicts or an array with named fields. Anything else stays."""
+    fields = isinstance(x, np.ndarray) and x.dtype.names
+    if fields or (isinstance(x, list | tuple) and x and isinstance(x[0], Mapping)):
+        import pandas as pd
+
+        return pd.DataFrame(x)
+    return x
+
+
 def named_columns(x: Any) -> dict[str, Any]:
     """The columns of a table, a dict or an n × d array, by name; or one column."""
-    if isinstance(x, Mapping) or hasattr(x, "columns"):
+    if _has_names(x := _from_records(x)):
         keys = list(getattr(x, "columns", x))
         names = list(map(str, keys))
         for name in {name for name in names if names.count(name) > 1}:
@@ -80,7 +94,7 @@ def covariate(name: str, column: Any, alone: bool) -> Variable:
         return Variable(name, "ordered" if dtype.ordered else "category", tuple(dtype.categories))
     if holds_dates(column):
         return Variable(name, "date")
-    if not alone and getattr(dtype, "kind", "") == "b":
+    if not alone and holds_booleans(column):
         return Variable(name, "category", (False, True))
     levels = text_levels(name, column, "make the column a pandas categorical")
     return Variable(name, "category" if levels else "number", levels)
@@ -123,10 +137,8 @@ class NewRows:
 def _matched(x: Any, variables: Sequence[Variable]) -> list[Any]:
     """The user's column for each variable."""
     names = [variable.name for variable in variables]
-    is_row = hasattr(x, "iloc") and x.ndim == 1 and x.index.dtype.kind == "O"
-    if is_row and (len(names) > 1 or names[0] in x.index):
-        x = x.to_dict()
-    if isinstance(x, Mapping) or hasattr(x, "columns"):
+    x = x.to_dict() if _is_named_row(x, names) else _from_records(x)
+    if _has_names(x):
         columns = named_columns(x)
         unnamed = names in (["x"], [f"x{k + 1}" for k in range(len(names))])
         if unnamed and len(columns) == len(names) and not columns.keys() & set(names):
@@ -145,6 +157,16 @@ def _matched(x: Any, variables: Sequence[Variable]) -> list[Any]:
             f"but x has shape {array.shape}"
         )
     return [array[..., k] for k in range(len(names))]
+
+
+def _is_named_row(x: Any, names: list[str]) -> bool:
+    """Whether x is a pandas Series whose index names columns, as that of `table.iloc[0]` does."""
+    if not hasattr(x, "iloc") or x.ndim != 1:
+        return False
+    has_text = x.index.dtype.kind == "O"
+    if len(names) == 1:
+        return has_text and names[0] in x.index
+    return has_text or set(names) <= set(map(str, x.index))
 
 
 def _encoded(variable: Variable, column: Any) -> tuple[Floats, NDArray[Any]]:

@@ -36,7 +36,7 @@ def _pairs(data: Sample) -> tuple[Floats, Floats]:
 
 def _places(weights: Floats, points: Floats) -> Ints:
     """Which of the weights, laid end to end from 0 to 1, each point falls on."""
-    return np.searchsorted(np.cumsum(weights[:-1]), points * weights.sum(), "right")
+    return np.asarray(np.searchsorted(np.cumsum(weights[:-1]), points * weights.sum(), "right"))
 
 
 def _totals(column: Floats, weights: Floats) -> tuple[Floats, Floats, Ints]:

@@ -16,6 +16,7 @@ from kcde_cli.conditional.bands import bands
 from kcde_cli.conditional.caveats import Caveats
 from kcde_cli.conditional.covariates import NewRows
 from kcde_cli.conditional.law import Law
+from kcde_cli.conditional.several.collapse import collapse_notes
 from kcde_cli.data.sample import Sample
 from kcde_cli.data.series import Timeline
 from kcde_cli.data.variable import Variable
@@ -167,7 +168,8 @@ class ConditionalFit:
         """What the user should know about the data or the choice."""
         dropped = self.data.dropped
         missing = f"dropped {dropped:,} row{'s' * (dropped > 1)} with a missing value"
-        return (*[missing] * bool(dropped), *self.data.notes, *self.selection.notes)
+        narrow = collapse_notes(self.data, self.kernel, self.bandwidth) if self.law.local else ()
+        return (*[missing] * bool(dropped), *self.data.notes, *self.selection.notes, *narrow)
 
     def pdf(self, y: ArrayLike, x: Any) -> Any:
         """The density of y. With the atoms' probabilities it sums to 1.

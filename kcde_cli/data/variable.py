@@ -114,10 +114,15 @@ class Variable:
 
     def _real_numbers(self, values: Any) -> Floats:
         try:
-            if np.asarray(values).dtype.kind in "mMc":
+            if (kind := np.asarray(values).dtype.kind) in "mMc":
                 raise TypeError("it holds dates, durations or complex numbers")
             if hasattr(values, "iloc"):
                 values = values.to_numpy(dtype=float, na_value=np.nan)
+            elif kind == "O":  # pandas' NA is no float
+                import pandas as pd
+
+                given: NDArray[Any] = np.ma.array(values, dtype=object).filled(np.nan)
+                values = np.where(pd.isna(given), np.nan, given)
             return np.asarray(np.ma.filled(np.asanyarray(values, dtype=float), np.nan))
         except (TypeError, ValueError) as error:
             raise InputError(f"{self} must hold real numbers: {error}") from None
@@ -136,6 +141,16 @@ def holds_dates(values: Any) -> bool:
     from pandas.api.types import infer_dtype
 
     return infer_dtype(given.ravel()) in ("datetime", "datetime64", "date", "period")
+
+
+def holds_booleans(values: Any) -> bool:
+    """Whether a column holds only true and false, apart from missing values."""
+    given = np.asarray(values)
+    if given.dtype != object:
+        return bool(given.dtype == bool)
+    import pandas as pd
+
+    return bool(pd.api.types.infer_dtype(given[pd.notna(given)]) == "boolean")
 
 
 def labels_of(values: Any) -> tuple[Any, ...] | None:

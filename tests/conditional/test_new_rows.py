@@ -33,6 +33,29 @@ def test_rows_may_be_tables_dicts_series_or_arrays():
     assert FIT.mean(rows[:0]).shape == (0,)
 
 
+def test_a_row_with_integer_names_is_matched_by_name():
+    x = X[["age", "years"]].set_axis([0, 1], axis=1)
+    fit = kcde.fit_conditional(x, Y, bandwidth=(3, 9, 0.4))
+    assert fit.mean(pd.Series({1: 20, 0: 40})) == fit.mean([40, 20])
+
+
+def test_every_container_gives_the_same_fit():
+    x = X[["age", "sex"]].assign(old=AGE > 50).convert_dtypes()
+    x.loc[0, "age"] = x.loc[1, "old"] = pd.NA
+    expected = kcde.fit_conditional(x, Y, bandwidth=(3, 0.1, 0.2, 0.4)).mean(x[2:5])
+    forms = [x.astype(object), x.to_numpy(), x.to_dict("list"), x.to_dict("records")]
+    for form in [*forms, x.to_records(index=False)]:
+        fit = kcde.fit_conditional(form, Y, bandwidth=(3, 0.1, 0.2, 0.4))
+        assert fit.n == 298 and fit.mean(x[2:5].to_dict("records")) == pytest.approx(expected)
+
+
+def test_levels_that_never_go_together_are_marked():
+    x = pd.DataFrame({"sex": X.sex, "pregnant": (X.sex == "f") & (AGE < 30)})
+    fit = kcde.fit_conditional(x, Y, bandwidth=(0.1, 0.1, 0.4))
+    woman, man = fit.caveats({"sex": ["f", "m"], "pregnant": True})
+    assert woman is None and "no fitted row has such values together" in man
+
+
 def test_it_says_which_columns_matter():
     assert FIT.smoothed_away == ("years", "grade")
     assert min(FIT.effects["age"], FIT.effects["sex"]) > 0.25 > 0.02 > FIT.effects["years"]
@@ -44,6 +67,8 @@ def test_it_says_which_columns_matter():
     ("change", "words"),
     [
         ({"sex": "x"}, "column 'sex' is 'x', which no fitted row has"),
+        ({"grade": "mid"}, "column 'grade' is 'mid', which no fitted row has"),
+        ({"age": pd.NA}, "column 'age' is missing"),
         ({"sex": None}, "column 'sex' is missing"),
         ({"age": 90}, "age = 90 is an extrapolation: the data run from 20"),
         ({"age": 22, "years": 38}, "no fitted row has such values together"),
@@ -77,6 +102,8 @@ def test_a_compact_kernel_is_undefined_beyond_its_reach():
         (lambda: FIT.mean(ROW | {"age": "old"}), "'age' must hold real numbers"),
         (lambda: kcde.fit_conditional(X, Y, bandwidth=(1, 1)), "must be 5 numbers"),
         (lambda: kcde.fit_conditional(X, Y, bandwidth=(1, 1, 0.7, 1, 1)), "from 0 to 0.5"),
+        (lambda: kcde.fit_conditional(X, Y, bandwidth=(1, np.inf, 0, 1, 1)), "must be finite"),
+        (lambda: kcde.fit_conditional(X.assign(k=np.nan), Y, selector="mlcv"), "'k' is missing in"),
         (lambda: kcde.fit_conditional(X.assign(k=1), Y), "'k' is constant"),
         (lambda: kcde.fit_conditional(X[["age", "age"]], Y), "two columns named 'age'"),
         (lambda: kcde.fit_conditional(X.assign(k=X.index.map("id{}".format)), Y), "300 diff"),

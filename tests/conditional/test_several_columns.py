@@ -253,3 +253,43 @@ def test_a_rare_level_that_matters_is_not_called_smoothed_away():
     x = X[["u1"]].assign(rare=np.arange(150) < 4)
     fit = kcde.fit_conditional(x, Y + 9 * x.rare, selector="mlcv")
     assert "rare" not in fit.smoothed_away and fit.effects["rare"] > 0.5
+
+
+@pytest.mark.parametrize("labels", [False, True])
+def test_the_rows_that_stand_for_all_follow_no_code_or_order(monkeypatch, labels):
+    monkeypatch.setattr(search, "PILOT_ROWS", 150)
+    monkeypatch.setattr(search, "MOST_TARGETS", 200)
+    rng = np.random.default_rng(2)
+    x = pd.DataFrame({name: rng.integers(3, size=500) for name in ("g", "h", "u", "v")})
+    y = ((x.g + (x.h == 1) + x.u + rng.normal(size=500)) // 2).clip(0, 2).astype(int)
+    y, other_y = (y.map(dict(enumerate(codes))) if labels else y for codes in ("abc", "cab"))
+    other = x.assign(g=x.g.map(dict(enumerate("zam"))), h=x.h.map(dict(enumerate("qrp"))))
+    x = x.astype({"g": "category", "h": "category"})
+    fit = kcde.fit_conditional(x, y, selector="mlcv")
+    again = kcde.fit_conditional(other.iloc[::-1, ::-1], other_y[::-1], selector="mlcv")
+    assert again.pdf(other_y, other) == pytest.approx(fit.pdf(y, x), abs=2e-3)
+    assert again.effects == pytest.approx(fit.effects, abs=1e-3)
+
+
+def test_the_reference_rule_follows_no_order_where_a_category_is_kept_apart():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"a": rng.normal(size=200), "g": rng.choice(["u", "v", "w"], 200)})
+    x = x.assign(b=rng.random(200) < 0.5, c=rng.integers(5, size=200))
+    y = x.a + (x.g == "u") + x.b + rng.normal(size=200) / 2
+    fit, again = (kcde.fit_conditional(t, y, selector="rule-normal") for t in (x, x.iloc[:, ::-1]))
+    assert again.cdf(y, x) == pytest.approx(fit.cdf(y, x), abs=1e-4)
+
+
+def test_the_reference_rule_smooths_away_many_idle_columns_and_levels():
+    rng = np.random.default_rng(1)
+    x = pd.DataFrame(rng.normal(size=(500, 50))).assign(g=pd.Categorical(np.arange(500) % 50))
+    fit = kcde.fit_conditional(x, x[0] + rng.normal(size=500), selector="rule-normal")
+    assert 0.1 < fit.bandwidth[0] < 0.6 and fit.smoothed_away == fit.columns[1:]
+
+
+def test_bandwidths_that_leave_one_neighbour_get_a_note():
+    x, y = mixed_samples.draw("groups", 100)
+    numbers = x.select_dtypes("number").assign(other=np.random.default_rng(0).normal(size=100))
+    for share, notes in [(0.01, 1), (1, 0)]:
+        fit = kcde.fit_conditional(numbers, y, bandwidth=[*share * numbers.std(), 1])
+        assert sum("rest on a single row" in note for note in fit.notes) == notes
