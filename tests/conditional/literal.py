@@ -16,7 +16,7 @@ KERNELS = {  # Table 1.1: the formula, and the edge of its support
 
 def kernel(name, u):
     formula, edge = KERNELS[name]
-    return np.where(np.abs(u) <= edge, formula(u), 0.0)
+    return np.where(np.abs(u) <= edge, formula(np.clip(u, -edge, edge)), 0.0)
 
 
 def convolved(name, u):
