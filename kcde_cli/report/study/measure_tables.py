@@ -111,7 +111,8 @@ def _marker(
 
 
 def _heading(measure: MeasureRecord) -> str:
-    return measure.title if measure.target is None else f"{measure.title} of {measure.target:g}"
+    is_plain = measure.target is None or measure.sweep  # a swept label states its options
+    return measure.title if is_plain else f"{measure.title} of {measure.target:g}"
 
 
 def _mean(lookup: SummaryLookup, cell: Key, measure: MeasureRecord) -> Text:
