@@ -77,7 +77,7 @@ def mismatches(table: OwnTable, known: Mapping[str, Sequence[str]]) -> list[str]
 
 def _numbers(file: DataFile, column: TextColumn) -> list[float]:
     try:
-        return file.numbers(column, may_hold_codes=False).tolist()
+        return list(file.numbers(column, may_hold_codes=False))
     except InputError as error:  # whose advice may be an option that only `kcde fit` has
         problem = ". ".join(part for part in str(error).split(". ") if " --" not in part)
         raise InputError(f"{problem or error}. {_NUMBER_FORM}") from None
