@@ -2,8 +2,11 @@
 
 Each variable is bent so that the density along its axis through the mode becomes standard normal.
 That takes care of skewness and long tails. The bent variables are then taken as jointly normal.
+Some draws come from a broad Student law instead, to find any mass that lies off the axes, as
+it does for two variables that can stand in for each other.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,8 +22,44 @@ _STRIDE, _MOST_STRIDES = 1.0, 30  # in that score, from one point of an axis to 
 _FIRST_STEP, _LEAST_STEP, _LONGEST_STEP = 0.1, 2e-3, 1.5
 _NODES = 1000  # to which an axis is interpolated
 _CURVATURES = (0.25, 4.0)  # the least and the greatest in any direction of the bent variables
-_WIDE_SHARE, _WIDE = 0.1, 1.8  # some draws spread wider, so that no weight can be very large
+_BROAD_SHARE, _FREEDOM = 0.2, 4  # of the draws come from a Student law with so many degrees
+_BROADER = 2  # times the spread along the axes: that of the Student law, before it adapts
 _ROUND = 100  # pairs of draws, after which the law is adapted
+
+
+@dataclass(frozen=True, eq=False)
+class _Ellipse:
+    """The centre and the covariance of a normal or a Student law."""
+
+    mean: Floats
+    covariance: Floats
+
+    def offsets(self, count: int, rng: np.random.Generator) -> Floats:
+        return np.asarray(rng.standard_normal((count, len(self.mean))) @ self._root.T)
+
+    def squares(self, points: Floats) -> Floats:
+        """The points' squared Mahalanobis distances."""
+        return np.asarray(np.square((points - self.mean) @ self._inverse_root.T).sum(axis=1))
+
+    def adapted(self, points: Floats, weights: Floats) -> "_Ellipse":
+        """Moved towards the weighted points, the more so the more they are worth."""
+        size, d = 1 / (weights @ weights), len(self.mean)
+        mean = self.mean + (weights @ points - self.mean) * size / (size + 5 * d)
+        observed = (points - mean).T * weights @ (points - mean)
+        trust = size / (size + 2 * d * d + 20)
+        return _Ellipse(mean, trust * observed + (1 - trust) * self.covariance)
+
+    @cached_property
+    def log_size(self) -> float:
+        return float(np.log(self._root.diagonal()).sum())
+
+    @cached_property
+    def _root(self) -> Floats:
+        return np.asarray(np.linalg.cholesky(self.covariance))
+
+    @cached_property
+    def _inverse_root(self) -> Floats:
+        return np.asarray(np.linalg.inv(self._root))
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,47 +68,50 @@ class Approximation:
 
     Attributes:
         knots: d × scores, each variable's value at each of the normal scores.
-        mean, covariance: those of the scores.
+        normal: the law of the scores.
+        broad: the Student law, of the variables themselves.
     """
 
     knots: Floats
-    mean: Floats
-    covariance: Floats
+    normal: _Ellipse
+    broad: _Ellipse
 
     @staticmethod
     def about(mode: Floats, energy: Sloped, value: Callable[[Floats], float]) -> "Approximation":
         """From minus the log-density: `energy` with its slopes, and `value` without."""
         least, d = value(mode), len(mode)
         knots = np.array([_bent_axis(value, mode, least, axis) for axis in np.eye(d)])
-        law = Approximation(knots, np.zeros(d), np.eye(d))
         # How the slope in one variable changes with another tells how the two are correlated.
-        below, above = law.values(np.array([-np.ones(d), np.ones(d)]))
+        below, above = _unbent(np.array([-np.ones(d), np.ones(d)]), knots)
         half, axes = (above - below) / 2, np.eye(d, dtype=bool)
         pairs = [[energy(np.where(axis, end, mode)) for end in (below, above)] for axis in axes]
         usable = [max(low[0], high[0]) < np.inf for low, high in pairs]
         changes = np.array([(high[1] - low[1]) * half / 2 for low, high in pairs])
         curvature = np.where(axes, 1, (changes + changes.T) / 2 * np.outer(usable, usable))
         sizes, directions = np.linalg.eigh(curvature)
-        return replace(law, covariance=directions / sizes.clip(*_CURVATURES) @ directions.T)
-
-    def values(self, scores: Floats) -> Floats:
-        """k × d: from normal scores to the variables."""
-        pairs = zip(scores.T, self.knots, strict=True)
-        return np.transpose([np.interp(z, _SCORES, knots) for z, knots in pairs])
+        covariance = directions / sizes.clip(*_CURVATURES) @ directions.T
+        broad = _Ellipse((above + below) / 2, _BROADER**2 * covariance * np.outer(half, half))
+        return Approximation(knots, _Ellipse(np.zeros(d), covariance), broad)
 
     def draw(self, pairs: int, rng: np.random.Generator) -> Floats:
         """Twice so many draws. The second half mirrors the first, which steadies their mean."""
-        spreads = np.where(rng.random((pairs, 1)) < _WIDE_SHARE, _WIDE, 1)
-        offsets = spreads * rng.standard_normal((pairs, len(self.mean))) @ self._root.T
-        return self.values(self.mean + np.vstack([offsets, -offsets]))
+        near, signs = self.normal.offsets(pairs, rng), np.array([1, -1])[:, None, None]
+        far = self.broad.offsets(pairs, rng) / np.sqrt(
+            rng.chisquare(_FREEDOM, (pairs, 1)) / _FREEDOM
+        )
+        usual = _unbent(self.normal.mean + signs * near, self.knots)
+        broad = rng.random((pairs, 1)) < _BROAD_SHARE
+        return np.where(broad, self.broad.mean + signs * far, usual).reshape(2 * pairs, -1)
 
     def log_density(self, points: Floats) -> Floats:
         """At k × d points, up to a constant that depends on d alone."""
-        scores, slopes = self.scores(points)
-        squares = np.square((scores - self.mean) @ self._inverse_root.T).sum(axis=1) / 2
-        wide = np.log(_WIDE_SHARE) - len(self.mean) * np.log(_WIDE) - squares / _WIDE**2
-        logs = np.logaddexp(np.log(1 - _WIDE_SHARE) - squares, wide)
-        return np.asarray(logs + np.log(slopes / self._root.diagonal()).sum(axis=1))
+        (scores, slopes), half = self.scores(points), len(self.knots) / 2
+        usual = np.log(slopes).sum(axis=1) - self.normal.squares(scores) / 2 - self.normal.log_size
+        k = _FREEDOM / 2
+        broad = math.lgamma(k + half) - math.lgamma(k) - half * math.log(k) - self.broad.log_size
+        tail = (k + half) * np.log1p(self.broad.squares(points) / _FREEDOM)
+        shares = math.log(1 - _BROAD_SHARE), math.log(_BROAD_SHARE)
+        return np.asarray(np.logaddexp(shares[0] + usual, shares[1] + broad - tail))
 
     def scores(self, points: Floats) -> tuple[Floats, Floats]:
         """k × d each: the points' normal scores, and the slopes of those."""
@@ -79,24 +121,18 @@ class Approximation:
         return _SCORES[piece] + (points - self.knots[rows, piece]) * slopes, slopes
 
     def adapted(self, points: Floats, weights: Floats) -> "Approximation":
-        """Moved towards the weighted points, the more so the more they are worth."""
-        scores, size, d = self.scores(points)[0], 1 / (weights @ weights), len(self.mean)
-        mean = self.mean + (weights @ scores - self.mean) * size / (size + 5 * d)
-        observed = (scores - mean).T * weights @ (scores - mean)
-        trust = size / (size + 2 * d * d + 20)
-        return replace(self, mean=mean, covariance=trust * observed + (1 - trust) * self.covariance)
+        """Moved towards the weighted points."""
+        normal = self.normal.adapted(self.scores(points)[0], weights)
+        return replace(self, normal=normal, broad=self.broad.adapted(points, weights))
 
     @cached_property
     def _slopes(self) -> Floats:
         return np.diff(_SCORES) / np.diff(self.knots)
 
-    @cached_property
-    def _root(self) -> Floats:
-        return np.asarray(np.linalg.cholesky(self.covariance))
 
-    @cached_property
-    def _inverse_root(self) -> Floats:
-        return np.asarray(np.linalg.inv(self._root))
+def _unbent(scores: Floats, knots: Floats) -> Floats:
+    """From normal scores to the variables, which lie along the last axis."""
+    return np.stack([np.interp(scores[..., k], _SCORES, one) for k, one in enumerate(knots)], -1)
 
 
 def _bent_axis(
@@ -162,7 +198,7 @@ def importance_sample(
     after Cornuet, Marin, Mira and Robert (2012).
     """
     laws: list[Approximation] = []
-    points, energies, log_total = np.empty((0, len(law.mean))), np.empty(0), np.empty(0)
+    points, energies, log_total = np.empty((0, len(law.knots))), np.empty(0), np.empty(0)
     while True:
         new = law.draw(_ROUND, rng)
         earlier = np.logaddexp.reduce(
@@ -176,7 +212,7 @@ def importance_sample(
         log_total = np.logaddexp(np.append(log_total, earlier), law.log_density(points))
         logs = -energies - log_total
         if logs.max() == -np.inf:  # every draw fell where the density is 0
-            law = replace(law, covariance=law.covariance / 4)
+            law = replace(law, normal=_Ellipse(law.normal.mean, law.normal.covariance / 4))
             continue
         weights = np.exp(logs - logs.max())
         weights /= weights.sum()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import kcde_cli as kcde
+from kcde_cli.conditional.selectors import mh as mh_module
 from kcde_cli.conditional.several import posterior
 from kcde_cli.numerics.importance import Approximation, importance_sample
 from kcde_cli.numerics.metropolis import Guide, Sampler, effective_size
@@ -95,3 +96,10 @@ def test_an_irrelevant_column_is_mostly_smoothed_away(selector):
     away = [kcde.fit_conditional(x, y, selector=selector).smoothed_away for x, y in samples]
     assert sum("n2" in names for names in away) >= 3
     assert selector == "rule-normal" or not any("n1" in names for names in away)
+
+
+def test_by_default_mh_runs_longer_only_if_it_has_not_converged(monkeypatch):
+    x, y = mixed_samples.draw("plane", 40)
+    monkeypatch.setattr(mh_module, "_TRIES", (80, 2000, 4000))  # 64 draws cannot be worth 100
+    chain = kcde.fit_conditional(x, y, selector="mh").selection.chain
+    assert chain.converged and chain.draws.shape == (4, 500, 3)

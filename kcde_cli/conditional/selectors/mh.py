@@ -10,11 +10,13 @@ from pydantic import Field, model_validator
 from kcde_cli.arrays import Floats
 from kcde_cli.conditional.outliers import outlier_notes
 from kcde_cli.conditional.selectors.bayes import BayesianSelector
+from kcde_cli.conditional.several.posterior import ProductPosterior
 from kcde_cli.conditional.several.search import ProductTuning, takes_slopes
 from kcde_cli.conditional.tuning import Tuning
 from kcde_cli.data.sample import Sample
 from kcde_cli.inner_parts import ByName, spread_options
 from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.numerics.importance import Approximation
 from kcde_cli.numerics.metropolis import Guide, Point, Sampler, effective_size, split_rhat
 from kcde_cli.numerics.proposals import Proposal, TruncatedNormal
 from kcde_cli.numerics.tabulation import DensityTable
@@ -24,7 +26,9 @@ _MOST_RHAT, _LEAST_ESS = 1.05, 100
 _MOST_ERRORS = 5  # Monte Carlo standard errors between the chains' mean and the table's
 _FLATTENING = 1 / 4  # a normal density to this power has twice the standard deviation
 _ACCEPTANCE = {1: 0.44, 2: 0.35, 3: 0.25}  # best for a random walk in 1, 2 and more dimensions
-_PILOT_SIZE = 100  # effective draws that shape the guide of a chain
+_ITERATIONS = 10_000
+_TRIES = (5000, 20_000)  # the same where each step is dear: the second is run only if needed
+_PILOT_SIZE = 250  # effective draws that shape the guide of a chain
 
 Chains = Annotated[int, Field(ge=1, le=1000, description="chains, from scattered starts")]
 ExtraSteps = Annotated[bool, Field(description="add steps that can cross between modes")]
@@ -39,7 +43,8 @@ class MH(BayesianSelector):
         common, y_kernel, prior, prior_scale, prior_shape, prior_sigma: as for `Bayes`.
         proposal: "truncated-normal", "log-normal", "independence", or a `Proposal` of your own.
             `proposal_spread` sets its option `spread`, and so on.
-        iterations: the steps in all, shared among the chains.
+        iterations: the steps in all, shared among the chains. By default there are 10,000. With
+            several x there are 5,000, and then 20,000 if those have not converged.
         burn_in: how many of them are dropped; by default a fifth.
         chains: the number of chains, which start from scattered points.
         target_acceptance: the share of steps that the burn-in tunes the chains to accept.
@@ -59,8 +64,11 @@ class MH(BayesianSelector):
     proposal: Annotated[Proposal, ByName()] = Field(
         default=TruncatedNormal.name, validate_default=True, description="one of the proposals"
     )
-    iterations: int = Field(
-        default=10_000, ge=10, le=5_000_000, description="steps in all, shared among the chains"
+    iterations: int | None = Field(
+        default=None,
+        ge=10,
+        le=5_000_000,
+        description="steps in all, shared among the chains; 10,000, or as needed for several x",
     )
     burn_in: int | None = Field(
         default=None, ge=0, description="how many of them are dropped; by default a fifth"
@@ -83,8 +91,9 @@ class MH(BayesianSelector):
     @property
     def _lengths(self) -> tuple[int, int]:
         """Each chain's steps and burn-in."""
-        burn_in = self.iterations // 5 if self.burn_in is None else self.burn_in
-        return self.iterations // self.chains, burn_in // self.chains
+        iterations = self.iterations or _ITERATIONS
+        burn_in = iterations // 5 if self.burn_in is None else self.burn_in
+        return iterations // self.chains, burn_in // self.chains
 
     @model_validator(mode="after")
     def _draws_remain(self) -> "MH":
@@ -124,22 +133,23 @@ class MH(BayesianSelector):
         """Each step that may be accepted computes the likelihood itself."""
         law = self.product_posterior(data, kernel)
         pilot = law.draws(_PILOT_SIZE)
-        guide = Guide(
-            lambda h: law.log_density(h, lambda at: pilot.law.log_density(at[None]).item()),
-            lambda: law.bandwidths(pilot.law.draw(1, rng)[0]).tolist(),
-        )
         h, flattened = law.bandwidths(pilot.points), pilot.weights**_FLATTENING
         starts = rng.choice(h, self.chains, p=flattened / flattened.sum())
         rough = Posterior.of(h, flattened / flattened.sum())
         moments = rough.mean.tolist(), rough.sd.clip(1e-6 * starts[0]).tolist()
-        draws, acceptance = self._run(
-            law.log_density, starts, *moments, rng, guide if self.extra_steps else None
-        )
-        return (
-            law.whole,
-            *summarised(law.on_all_rows(draws), self._lengths[1], acceptance),
-            law.notes,
-        )
+        free = self.iterations is None and self.burn_in is None and self.extra_steps
+        near = pilot.law
+        for iterations in _TRIES if free else [self.iterations]:
+            one = self.model_copy(update={"iterations": iterations})
+            guide = _guide(law, near, rng) if self.extra_steps else None
+            draws, acceptance = one._run(law.log_density, starts, *moments, rng, guide)
+            posterior, chain = summarised(law.on_all_rows(draws), one._lengths[1], acceptance)
+            if chain.converged:
+                break
+            # The chains may have found a part of the posterior that the guide had missed.
+            seen = law.coordinates(draws.reshape(-1, draws.shape[2]))
+            near = near.adapted(seen, np.full(len(seen), 1 / len(seen)))
+        return law.whole, posterior, chain, law.notes
 
     def _run(
         self,
@@ -164,6 +174,14 @@ class ThesisMH(MH):
     chains: Chains = 1
     extra_steps: ExtraSteps = False
     tabulated: Tabulated = False
+
+
+def _guide(law: ProductPosterior, near: Approximation, rng: np.random.Generator) -> Guide:
+    """From a law of the posterior's coordinates to one of the bandwidths."""
+    return Guide(
+        lambda h: law.log_density(h, lambda at: near.log_density(at[None]).item()),
+        lambda: law.bandwidths(near.draw(1, rng)[0]).tolist(),
+    )
 
 
 def _scattered(table: DensityTable, count: int, rng: np.random.Generator) -> Floats:
