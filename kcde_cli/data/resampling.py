@@ -10,8 +10,11 @@ from kcde_cli.data.sample import Sample
 
 _FEWEST_CELLS = 20  # fewer distinct rows make a frequency table, whose repeats are no copies
 _EXCESS = 5  # times the odds of a tie by chance: from there on, equal rows are copies
-# Single blocks of a dependent series leave a standard error a fifth too small. So many are joined,
-# as long as so many are left.
+# Equal rows are a heap, such as (0, 0), and not copies, if they are over this share of all rows,
+# and over this multiple of the median number of equal rows.
+_HEAP_SHARE, _HEAP_MULTIPLE = 0.05, 10
+# Single blocks of a dependent series leave a standard error a fifth too small. So up to _JOINED
+# neighbours make one unit, as long as that leaves _FEWEST_BLOCKS units.
 _JOINED, _FEWEST_BLOCKS = 3, 12
 
 
@@ -41,7 +44,9 @@ def copies(data: Sample) -> Ints:
         ordered = data.variables[-1].kind != "category"
         seen, by_chance = _tie_rates(_runs(data.given), data.y, ordered)
         if seen * (1 - by_chance) > _EXCESS * by_chance * (1 - seen):
-            return row
+            sizes = np.bincount(row)
+            heap = sizes > max(_HEAP_SHARE * data.n, _HEAP_MULTIPLE * np.median(sizes))
+            return np.append(0, np.cumsum((np.diff(row) > 0) | heap[row[1:]]))
     return np.arange(data.n)
 
 
@@ -55,6 +60,7 @@ def _tie_rates(x_rank: Ints, y: Floats, ordered: bool) -> tuple[float, float]:
     """How often two rows with the same x have the same y, and how often chance would have it so.
 
     Chance is judged by the rows at the next x with that y, and by those at that x with the next y.
+    Each distinct row counts once, so that one large heap does not make all ties look like copies.
     """
     distinct, level, step = distinct_values(y)
     stride = len(distinct)
@@ -66,11 +72,11 @@ def _tie_rates(x_rank: Ints, y: Floats, ordered: bool) -> tuple[float, float]:
         place = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
         return np.asarray(count[place] * (keys[place] == wanted))
 
-    pairs = count @ (here - 1)
-    next_x = count @ ((here - 1) * rows_at(keys + stride) / following)
+    pairs = np.sum(here - 1)
+    next_x = (here - 1) @ (rows_at(keys + stride) / following)
     one_step = np.isclose(np.diff(distinct, append=np.inf), step, rtol=1e-6, atol=0) & ordered
-    next_y = count @ (rows_at(keys + 1) * one_step[keys % stride])
-    return float(count @ (count - 1) / pairs), float(min(max(next_x, next_y) / pairs, 1))
+    next_y = rows_at(keys + 1) @ one_step[keys % stride]
+    return float(np.sum(count - 1) / pairs), float(min(max(next_x, next_y) / pairs, 1))
 
 
 def shuffled_runs(count: int, length: int, rng: np.random.Generator) -> Ints:

@@ -180,6 +180,14 @@ def test_only_copies_are_kept_together():
         assert copies(sample_of(one, y)).max() + 1 == 300
 
 
+def test_a_heap_of_equal_rows_is_not_one_heavy_row():
+    rng, heap = np.random.default_rng(6), np.zeros((2, 100))
+    counts = rng.poisson([[3], [20]], (2, 400))
+    assert copies(sample_of(*np.c_[counts, heap])).max() + 1 == 500
+    twice = np.tile(rng.random((2, 200)), 2)
+    assert copies(sample_of(*np.c_[twice, heap])).max() + 1 == 200 + 100
+
+
 def test_halves_keep_blocks_whole_and_use_every_row_equally():
     x, y = line(200)
     data = sample_of(x, y, time=np.arange(200))
