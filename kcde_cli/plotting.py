@@ -1,15 +1,20 @@
-"""`ConditionalFit.plot`: from its Python arguments to the panels of `report/fit/`."""
+"""Figures from Python: `fit.plot` and `kcde.check(plot=True)`, as `report/fit/` draws them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
+from kcde_cli.conditional.checking.checkup import Checkup
 from kcde_cli.conditional.fit import ConditionalFit
 from kcde_cli.errors import InputError, unknown_name
 from kcde_cli.report.canvas import STYLE
+from kcde_cli.report.fit.check_figure import check_figure
 from kcde_cli.report.fit.figure_kinds import FigureOptions, Panel, main_section, panels_of
 from kcde_cli.report.fit.fit_figure import draw_panels, grid_for, shape_of
 from kcde_cli.report.fit.fit_summary import Quantities
@@ -51,14 +56,27 @@ def plot(
         draw_panels(panels, axes, options, is_own=False)
     else:
         # Mathematical text stays on, for labels that the user adds afterwards.
-        with plt.style.context(STYLE | {"text.parse_math": True}):
-            figure = plt.figure(layout="constrained")
-            try:
-                draw_panels(panels, axes := grid_for(figure, panels), options, is_own=True)
-            except BaseException:
-                plt.close(figure)
-                raise
+        with _new_figure(STYLE | {"text.parse_math": True}) as figure:
+            draw_panels(panels, axes := grid_for(figure, panels), options, is_own=True)
     return axes if len(axes) > 1 else axes[0]
+
+
+def plot_check(checkup: Checkup, table: pd.DataFrame) -> None:
+    """Draw the picture of `kcde check --plot` as pyplot's current figure."""
+    with _new_figure(STYLE) as figure:
+        check_figure(checkup, table, figure)
+
+
+@contextmanager
+def _new_figure(style: dict[str, Any]) -> Iterator[Figure]:
+    """One of pyplot's, which is closed again if the drawing fails."""
+    with plt.style.context(style):
+        figure = plt.figure(layout="constrained")
+        try:
+            yield figure
+        except BaseException:
+            plt.close(figure)
+            raise
 
 
 def _places(fit: ConditionalFit, at: Any, along: str | None) -> list[Place]:
@@ -85,6 +103,8 @@ def _places(fit: ConditionalFit, at: Any, along: str | None) -> list[Place]:
 def _axes_for(panels: Sequence[Panel], given: Any) -> list[Axes]:
     """One for each panel. A lone pair of axes gives its place in the figure to several."""
     axes: list[Axes] = np.ravel(given).tolist()
+    if not all(isinstance(one, Axes) for one in axes):
+        raise InputError(f"ax must be matplotlib axes, or a list of them, not {given!r}")
     if len(axes) == len(panels):
         return axes
     if len(axes) != 1 or (place := axes[0].get_subplotspec()) is None:

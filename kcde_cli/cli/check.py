@@ -75,11 +75,10 @@ def check(
         table = score_table(checkup)
         notes += table.attrs["notes"]
         summary = check_summary(checkup, table) | {"notes": list(notes)}
-        outcomes = table["verdict"][:-1].to_dict()
         if plot:
             from kcde_cli.report.fit.check_figure import check_figure
 
-            picture, on_plot = data_options.draw_plot(plot, lambda: check_figure(checkup, outcomes))
+            picture, on_plot = data_options.draw_plot(plot, lambda: check_figure(checkup, table))
             data_options.write_outputs({plot: picture})
             notes += on_plot
     finally:
@@ -88,6 +87,6 @@ def check(
         data_options.show_json(summary)
     else:
         click.echo(check_text(checkup, table))
-    judged = list(outcomes.values())[: 1 if request.bandwidth else None]
-    if set(judged) == {"fail"}:
+    judged = ["given"] if request.bandwidth else checkup.selectors
+    if set(table["verdict"][judged]) == {"fail"}:
         click.get_current_context().exit(1)

@@ -2,6 +2,7 @@
 
 import json
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -134,6 +135,17 @@ def test_twenty_rows_cannot_tell():
     assert "too few rows" in table.attrs["advice"]
 
 
+def test_python_draws_the_picture_too():
+    x, y = line(120)
+    kcde.check({r"$\no$": np.where(x > 0.5, r"$\a$", r"$\b$")}, y, [], (0.1, 30), plot=True)
+    figure = plt.gcf()
+    figure.canvas.draw()  # which fails if a name is taken as mathematics
+    plt.close(figure)
+    pit, coverage, _ = figure.axes
+    assert pit.get_title("left") == "given: fail"
+    assert coverage.lines[-1].get_ydata().tolist() == [1, 1]  # so wide a law covers every row
+
+
 def test_copies_order_and_the_scale_of_weights_change_nothing():
     x, y = line(80)
     weights, again = 1 + (x > 0.5), np.random.default_rng(5).permutation(160) % 80
@@ -181,6 +193,7 @@ def test_a_kernel_that_reaches_too_few_rows_fails():
     ("n", "options", "message"),
     [
         (6, {}, "at least 10 rows, not 6"),
+        (30, {"plot": "check.png"}, "True or False"),
         (30, {"folds": 1}, "from 2 to 100"),
         (30, {"selectors": []}, "from 1 to 20"),
         (30, {"selectors": ["lscw"]}, "did you mean 'lscv'"),

@@ -35,6 +35,7 @@ def check(
     weights: ArrayLike | None = None,
     time: ArrayLike | None = None,
     lags: int | Sequence[int] = (),
+    plot: bool = False,
 ) -> pd.DataFrame:
     """Fit some of the rows, and score the predictions of the others.
 
@@ -45,6 +46,7 @@ def check(
         folds: into how many parts the rows are split. If they lie in time, each part tests a fit
             to the rows before it.
         rng: a seed or a generator for the split. The default is a fixed seed.
+        plot: whether to draw the PIT and the coverage along x too, as matplotlib's current figure.
 
     Returns:
         A row for each selector, and a last one for a baseline that ignores x. The columns are
@@ -64,7 +66,15 @@ def check(
         'Use auto.'
     """
     columns = {"bounds": bounds, "y_type": y_type, "weights": weights, "time": time, "lags": lags}
-    return score_table(run_checkup(x, y, selectors, bandwidth, kernel, folds, rng, **columns))
+    if not isinstance(plot, bool):
+        raise InputError(f"plot is True or False, not {plot!r}; plt.savefig then writes the figure")
+    checkup = run_checkup(x, y, selectors, bandwidth, kernel, folds, rng, **columns)
+    table = score_table(checkup)
+    if plot:
+        from kcde_cli.plotting import plot_check
+
+        plot_check(checkup, table)
+    return table
 
 
 def run_checkup(
@@ -78,7 +88,8 @@ def run_checkup(
     **columns: Any,
 ) -> Checkup:
     """The scores of each row, from the arguments of `check`."""
-    listed = list(selectors) if isinstance(selectors, list | tuple | np.ndarray) else [selectors]
+    are_several = pd.api.types.is_list_like(selectors) and not isinstance(selectors, Selector)
+    listed = list(selectors) if are_several else [selectors]
     methods = [] if bandwidth is None else [Given(bandwidth=_numbers(bandwidth))]
     methods += map(SELECTORS.resolve, listed)
     if not 0 < len(methods) <= _MOST_SELECTORS:

@@ -1,6 +1,7 @@
 """The picture of a check: the PIT of each selector, and its coverage along x."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
@@ -17,8 +18,9 @@ _ROWS_A_BAR, _FEWEST_BARS, _MOST_BARS = 30, 5, 20
 _CHANCE = 0.95  # of the values of a right fit lie within the shading
 
 
-def check_figure(checkup: Checkup, outcomes: dict[str, str]) -> Figure:
-    """With many x columns, it shows those along which the coverage strays most."""
+def check_figure(checkup: Checkup, table: pd.DataFrame, figure: Figure | None = None) -> Figure:
+    """Draw on an empty figure, or a new one. Of many x, it shows those that stray most."""
+    outcomes = table["verdict"][checkup.selectors].to_dict()
     events = {
         name: [_wide_coverage(checkup, name), centre_events(checkup, name)[0]] for name in outcomes
     }
@@ -27,7 +29,8 @@ def check_figure(checkup: Checkup, outcomes: dict[str, str]) -> Figure:
     shown = [int(k) for k in np.sort(np.argsort(strays)[-_MOST_COLUMNS:]) if strays[k] >= 0]
     lines = [-(-count // _ACROSS) for count in (len(outcomes), len(shown))]
     heights = [1.9 * lines[0], 3.5 * lines[1]]
-    figure = Figure(figsize=(WIDTH, sum(heights)), layout="constrained")
+    figure = figure or Figure(layout="constrained")
+    figure.set_size_inches(WIDTH, sum(heights))
     parts = figure.add_gridspec(2, 1, height_ratios=heights)
     top, bottom = figure.add_subfigure(parts[0]), figure.add_subfigure(parts[1])
 
