@@ -134,3 +134,14 @@ def test_labels_have_probabilities_and_no_centiles():
     assert [bar.get_height() for bar in bars] == pytest.approx(fit.pmf(["a", "b"], 5))
     with pytest.raises(InputError, match="holds categories"):
         fit.plot("centiles")
+
+
+def test_a_count_has_the_probabilities_of_its_commonest_values():
+    rng = np.random.default_rng(3)
+    fit = fit_conditional(x := rng.random(400), rng.poisson(1 + x))
+    axes = fit.plot("probabilities")
+    assert [text.get_text() for text in axes.get_legend().get_texts()][:2] == ["y = 0", "y = 1"]
+    xs, chances = axes.lines[0].get_data()
+    np.testing.assert_allclose(chances, np.exp(-1 - xs), atol=0.08)
+    with pytest.raises(InputError, match="ax must be matplotlib axes"):
+        fit.plot("mean", ax=axes.figure)

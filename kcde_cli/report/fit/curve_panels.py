@@ -46,16 +46,22 @@ def _finish(axes: Axes, section: Section) -> list[str]:
     return remarks
 
 
-def listed_atoms(section: Section) -> Floats:
+def _listed_atoms(section: Section) -> Floats:
     """The values of y whose probabilities get a curve. A named selector lists every count."""
     law = section.fit.law
     return law.atoms[: 0 if law.kind == "count" and not law.density else None]
 
 
+def has_events(section: Section) -> bool:
+    """Whether there are atoms, categories or thresholds whose probabilities stand out."""
+    return bool(len(_listed_atoms(section)) or section.asked.exceed)
+
+
 def draw_chances(axes: Axes, section: Section) -> Caption:
     """The probabilities of atoms and of passing thresholds, and their shares in groups of rows."""
-    fit, atoms, rows = section.fit, listed_atoms(section), section.rows
+    fit, rows = section.fit, section.rows
     y, every = fit.data.variables[-1], fit.data.y
+    atoms = _listed_atoms(section) if has_events(section) else np.unique(every)  # of a plain count
     xs, ys, weights = section.positions[rows], every[rows], fit.data.weights[rows]
     count = int(np.clip(len(rows) // _ROWS_A_GROUP, 2, _MOST_GROUPS))
     edges = xs if section.is_few else xs[np.arange(count) * len(xs) // count] if len(xs) else xs

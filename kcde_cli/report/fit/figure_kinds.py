@@ -70,8 +70,7 @@ def lacks(kind: str, section: Section) -> str | None:
     fit, selection = section.fit, section.fit.selection
     if kind in ("regions", "centiles", "mean") and fit.y_type == "category":
         return f"{fit.data.variables[-1]} holds categories; draw its probabilities or its slices"
-    has_events = len(curve_panels.listed_atoms(section)) or section.asked.exceed
-    if kind == "probabilities" and not has_events:
+    if kind == "probabilities" and fit.y_type != "count" and not curve_panels.has_events(section):
         return "y has no atoms or categories; give a value for it to exceed"
     if kind in ("traces", "posterior") and selection.chain is None:
         return "only the selector mh runs a chain"

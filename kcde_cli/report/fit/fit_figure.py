@@ -15,6 +15,7 @@ from kcde_cli.errors import EstimateWarning
 from kcde_cli.report.canvas import WIDTH, short
 from kcde_cli.report.fit import views
 from kcde_cli.report.fit.captions import Caption, set_captions, wrap
+from kcde_cli.report.fit.curve_panels import has_events
 from kcde_cli.report.fit.figure_kinds import (
     OF_THE_LAW,
     FigureOptions,
@@ -107,7 +108,7 @@ def draw_panels(
 
 
 def _overview_of_one(figure: Figure, section: Section) -> tuple[list[Panel], list[Axes]]:
-    left = [kind for kind in ("regions", "probabilities") if not lacks(kind, section)]
+    left = ["regions"] * (not lacks("regions", section)) + ["probabilities"] * has_events(section)
     has_chain = not lacks("traces", section)
     left += ["criterion"] * (not has_chain and not lacks("criterion", section))
     mosaic, heights = [[kind, "stack"] for kind in left], [3.3, 1.9, 1.9][: len(left)]
@@ -126,7 +127,7 @@ def _overview_of_several(section: Section, by: str | None) -> list[Panel]:
     fit = section.fit
     kind = "probabilities" if fit.y_type == "category" else "regions"
     panels = panels_of(kind, section, by)
-    last = ["probabilities"] * (kind == "regions" and not lacks("probabilities", section))
+    last = ["probabilities"] * (kind == "regions" and has_events(section))
     shown, effects = (section.column, panels[0].section.group), list(fit.effects.values())
     others = [
         k for k in views.by_effect(fit) if k not in shown and effects[k] >= _MINOR * max(effects)
