@@ -70,11 +70,11 @@ def fit_conditional(
     """
     if bandwidth is not None and selector is not None:
         raise InputError("give a selector or a bandwidth, not both")
-    chosen = _kernel(kernel)
+    chosen = checked_kernel(kernel)
     if bandwidth is None:
         method = SELECTORS.resolve("auto" if selector is None else selector)
     else:
-        method = Given(bandwidth=_numbers(bandwidth))
+        method = Given(bandwidth=as_bandwidth(bandwidth))
     keep = method.takes_missing_x
     data = sample_of(
         x, y, bounds, y_type, weights=weights, time=time, lags=lags, keep_missing_x=keep
@@ -124,7 +124,7 @@ def log_likelihood(
 
 @on_one_thread
 def _textbook(name: Name, data: Sample, bandwidth: Any, kernel: str | ConditionalKernel) -> float:
-    h, in_x = _numbers(bandwidth), _kernel(kernel)
+    h, in_x = as_bandwidth(bandwidth), checked_kernel(kernel)
     check_bandwidth(h, data, in_x)
     # Centred, so that a far origin costs no precision. The codes of labels must stay as they are.
     centres = np.median(data.values, axis=0) * [not column.discrete for column in data.variables]
@@ -141,13 +141,15 @@ def _textbook(name: Name, data: Sample, bandwidth: Any, kernel: str | Conditiona
     ]
 
 
-def _kernel(choice: str | ConditionalKernel) -> ConditionalKernel:
+def checked_kernel(choice: str | ConditionalKernel) -> ConditionalKernel:
+    """The kernel of that name, or the user's own, once it is verified."""
     kernel: ConditionalKernel = KERNELS.resolve(choice)
     kernel.verify()
     return kernel
 
 
-def _numbers(bandwidth: Any) -> tuple[float, ...]:
+def as_bandwidth(bandwidth: Any) -> tuple[float, ...]:
+    """The argument `bandwidth` as finite numbers."""
     try:
         numbers = tuple(map(float, bandwidth))
     except (TypeError, ValueError):

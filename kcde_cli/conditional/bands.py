@@ -22,9 +22,9 @@ from kcde_cli.numerics.settings import on_one_thread
 if TYPE_CHECKING:
     from kcde_cli.conditional.fit import ConditionalFit
 
-_TRANSFORMS = {"mean": AS_IT_IS, "quantile": AS_IT_IS} | dict.fromkeys(
-    ["cdf", "sf", "pdf", "pmf"], ANGLE
-)
+# The scale on which each band is symmetric. The pdf of a continuous y takes ROOT instead.
+_TRANSFORMS = {"mean": AS_IT_IS, "quantile": AS_IT_IS}
+_TRANSFORMS |= dict.fromkeys(["cdf", "sf", "pdf", "pmf"], ANGLE)
 _BATCH = 20_000  # rows
 # Kept outside the fit, so that they are not saved with it, and go when it does.
 _REFITS: "WeakKeyDictionary[ConditionalFit, Refits[ConditionalFit]]" = WeakKeyDictionary()

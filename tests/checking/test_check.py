@@ -151,6 +151,8 @@ def test_copies_order_and_the_scale_of_weights_change_nothing():
     weights, again = 1 + (x > 0.5), np.random.default_rng(5).permutation(160) % 80
     first = kcde.check(x, y, [], (0.01, 0.05), weights=weights, folds=2)
     second = kcde.check(x[again], y[again], [], (0.01, 0.05), weights=7 * weights[again], folds=2)
+    copied = "rows taken as copies of another, and held out with it: 80"
+    assert [copied in table.attrs["notes"] for table in (first, second)] == [False, True]
     columns = ["crps", "crps_se", "log_score", "interval_90", "rows"]
     np.testing.assert_allclose(*(t.loc["given", columns].astype(float) for t in (first, second)))
 

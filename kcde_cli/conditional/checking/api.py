@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from kcde_cli.arrays import Seed
-from kcde_cli.conditional.api import _kernel, _numbers
+from kcde_cli.conditional.api import as_bandwidth, checked_kernel
 from kcde_cli.conditional.checking.checkup import BASELINE, Checkup
 from kcde_cli.conditional.checking.verdict import advice, coverage_events, verdict
 from kcde_cli.conditional.columns import sample_of
@@ -90,7 +89,7 @@ def run_checkup(
     """The scores of each row, from the arguments of `check`."""
     are_several = pd.api.types.is_list_like(selectors) and not isinstance(selectors, Selector)
     listed = list(selectors) if are_several else [selectors]
-    methods = [] if bandwidth is None else [Given(bandwidth=_numbers(bandwidth))]
+    methods = [] if bandwidth is None else [Given(bandwidth=as_bandwidth(bandwidth))]
     methods += map(SELECTORS.resolve, listed)
     if not 0 < len(methods) <= _MOST_SELECTORS:
         raise InputError(f"a check takes from 1 to {_MOST_SELECTORS} selectors, not {len(methods)}")
@@ -100,7 +99,7 @@ def run_checkup(
     # All are scored on the same rows, so one that needs complete rows decides for all.
     keep = all(method.takes_missing_x for method in methods)
     data = sample_of(x, y, **columns, keep_missing_x=keep)
-    return Checkup.of(data, _kernel(kernel), named, folds, rng)
+    return Checkup.of(data, checked_kernel(kernel), named, folds, rng)
 
 
 def score_table(checkup: Checkup) -> pd.DataFrame:

@@ -31,7 +31,7 @@ _MOST_BASELINE_ROWS = 20_000
 _FEWEST_ROWS, _MOST_FOLDS = 10, 100
 # No row's log score counts as more than this above the baseline's median, so that means are finite.
 _WORST_LOG_SCORE = np.log(1e10)
-_GOLDEN = (np.sqrt(5) - 1) / 2
+_GOLDEN = (np.sqrt(5) - 1) / 2  # its multiples, modulo 1, fill (0, 1) evenly in any run
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Checkup:
         data: the whole sample.
         rows: those of it that were tested.
         folds: how many fits each selector made.
+        averager: takes means over the tested rows, with their weights and their dependence.
         labels: the codes of the labels whose probabilities are watched, if y is a category.
         undefined: at how many rows a selector gave no law. The baseline's stood in for it there.
         surprises: at how many rows its log score was cut.
@@ -71,6 +72,8 @@ class Checkup:
         """What the user should know about the rows and the scores."""
         dropped = self.data.dropped
         notes = [f"rows dropped for a missing value: {dropped:,}"] * bool(dropped)
+        if self.data.time is None and (count := self.data.n - 1 - copies(self.data).max()):
+            notes.append(f"rows taken as copies of another, and held out with it: {count:,}")
         for name in self.selectors:
             if count := self.undefined[name]:
                 notes.append(

@@ -14,13 +14,13 @@ from kcde_cli.data.variable import Variable
 
 LEVELS = (0.5, 0.9)
 _FALSE_ALARM = 0.01  # for each of three families of tests: overall, in groups, and against others
-# A share may miss its p by so many times √(p (1 − p)), over all rows and within a group. The first
-# is what intervals do that are about an eighth too narrow.
+# A share may miss its p by these multiples of √(p (1 − p)): over all rows, and within a group.
+# Intervals that are about an eighth too narrow miss by the first.
 _OVERALL, _IN_A_GROUP = 0.12, 0.24
 _CAUTIOUS = 2  # times those, where an interval holds too many rows, which misleads less
 _MOST_GROUPS = 5
 _LOSS_RATIO, _LOG_SCORE_GAP = 1.05, 0.1  # by which another fit may be better
-_UNDEFINED_SHARE = 0.02
+_UNDEFINED_SHARE, _UNDEFINED_ROWS = 0.02, 2  # a fit fails if it is undefined at more than both
 _FEWEST_ROWS = 50  # to pass; with fewer, a 90% interval that holds 80% would often go unseen
 _CLEAR = 2  # standard errors, for advice that fails nothing
 
@@ -66,8 +66,9 @@ class Event:
 def coverage_events(checkup: Checkup, name: str) -> dict[str, Event]:
     """That a central interval or a region holds y, by the name of its column in the table."""
     scores, events = checkup.scores[name], {}
-    kinds = {"interval": np.abs(2 * scores.pit - 1), "region": scores.region}
-    for kind, needed in list(kinds.items())[bool(len(checkup.labels)) :]:
+    # For each row, the least level at which the set holds y. Labels have no order, so no interval.
+    kinds = {} if len(checkup.labels) else {"interval": np.abs(2 * scores.pit - 1)}
+    for kind, needed in (kinds | {"region": scores.region}).items():
         for level in LEVELS:
             events[f"{kind}_{100 * level:.0f}"] = Event(
                 f"lie in the {level:.0%} {kind}",
@@ -146,9 +147,8 @@ def _critical(averager: Averager, tests: int) -> float:
 
 
 def _undefined(checkup: Checkup, name: str) -> Iterator[str]:
-    if (
-        share := checkup.undefined[name] / len(checkup.rows)
-    ) > _UNDEFINED_SHARE and checkup.undefined[name] > 2:
+    count = checkup.undefined[name]
+    if (share := count / len(checkup.rows)) > _UNDEFINED_SHARE and count > _UNDEFINED_ROWS:
         yield f"It is undefined at {share:.0%} of new rows, which its kernel does not reach."
 
 
