@@ -53,7 +53,7 @@ def run(
 
             with planned(configs, out, m, seed) as studies, _resumable(fresh):
                 for study in studies:
-                    done.append((study, study.run(workers, fresh).failures.empty))
+                    done.append((study, study.run(workers, fresh).errors.empty))
     finally:  # printing comes last, so that a closed pipe costs no study
         for index, (study, _) in enumerate(done):
             click.echo(("\n" if index else "") + study.table, nl=False)

@@ -166,6 +166,11 @@ class Results:
         """The replications that failed."""
         return self.replications[self.replications["status"] != "ok"]
 
+    @property
+    def errors(self) -> "DataFrame":
+        """Those, and the replications in which only a measure failed."""
+        return self.replications[self.replications["message"].notna()]
+
 
 @dataclass(frozen=True)
 class Printed:

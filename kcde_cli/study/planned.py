@@ -106,7 +106,7 @@ class Study:
         messages = [done.errors.get(number) for done in cells for number in range(1, m + 1)]
         replications = pd.concat(
             [keys.loc[keys.index.repeat(m)].reset_index(drop=True), pd.DataFrame(columns)], axis=1
-        ).assign(status=["failed" if message else "ok" for message in messages], message=messages)
+        ).assign(status=np.where(np.isnan(columns["ise"]), "failed", "ok"), message=messages)
 
         pooled = {done.cell.key: done.pooled for done in cells}
         timings = [(*done.cell.key, m, round(done.seconds, 6)) for done in cells]
@@ -124,14 +124,17 @@ class Study:
 
     def _troubles(self, results: Results) -> list[str]:
         """The first few warnings and failures, and how to look into a failure."""
-        failures, warnings = results.failures, results.manifest.warnings
+        failures, warnings = results.errors, results.manifest.warnings
         notes = [f"Warning in {warning}" for warning in warnings[:_SHOWN]]
         if len(warnings) > _SHOWN:
             notes.append(f"{len(warnings) - _SHOWN} more warnings are in manifest.json.")
         if failures.empty:
             return notes
         total, first = len(results.replications), next(failures.itertuples())
-        notes.append(f"{len(failures)} of {total} replications failed; replications.csv has each:")
+        failed = "failed" + " in the fit or in a measure" * (len(failures) > len(results.failures))
+        notes.append(
+            f"{len(failures)} of {total} replications {failed}; replications.csv has each:"
+        )
         for row in failures.drop_duplicates("message").head(_SHOWN).itertuples():
             cell = f"{row.model}, {row.kernel}, {row.selector}, n = {row.n}"
             notes.append(f"  {cell}, replication {row.replication}: {row.message}")

@@ -26,8 +26,8 @@ def run_study(
 ) -> "DataFrame":
     """Run or resume a simulation study, write its results folder, and return its summary.
 
-    The summary has the rows of summary.csv. Failed replications are left out of its means, and
-    cause a RuntimeWarning.
+    The summary has the rows of summary.csv. A fit or a measure that fails is left out of its
+    means, and causes a RuntimeWarning.
 
     Args:
         config: the path of a YAML file, or the name of a shipped config.
@@ -48,9 +48,10 @@ def run_study(
 
         with planned([config], out, m, seed) as (study,):
             results = study.run(workers, fresh)
-    if failed := len(results.failures):
+    if failed := len(results.errors):
         path = study.folder / "replications.csv"
-        warnings.warn(f"{failed} replications failed; see {path}", RuntimeWarning, stacklevel=2)
+        partly = " in the fit or in a measure" * (failed > len(results.failures))
+        warnings.warn(f"{failed} replications failed{partly}; see {path}", RuntimeWarning, 2)
     return results.summary
 
 

@@ -10,7 +10,6 @@ that order. The runner decides where and when the work is done.
 
 import json
 import math
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Generator, Sequence
 from functools import partial
@@ -26,7 +25,7 @@ from kcde_cli.study.families import load_family
 from kcde_cli.study.measures.trials import ConditionalTrial, Trial
 from kcde_cli.study.oracles.base import Grid, Measures, Oracle, Pooled, Pooling
 from kcde_cli.study.plugins import explain
-from kcde_cli.study.tasks import WHOLE_CELL, MeasureFailure, Outcome, Stage
+from kcde_cli.study.tasks import FAILED_MEASURES, WHOLE_CELL, Outcome, Stage
 
 MAX_GRIDS = 12  # a search that has moved its grid this often is taken never to end
 Steps = Generator[tuple[Stage, Sequence[int]], list[Outcome], Any]
@@ -88,7 +87,7 @@ class CellResult:
         self.seconds += sum(done.seconds for done in outcomes.values())
         self.warnings.update(done.warning for done in outcomes.values() if done.warning)
         self.errors |= {i: done.error for i, done in outcomes.items() if done.error}
-        return ((i, json.loads(done.payload)) for i, done in outcomes.items() if not done.error)
+        return ((i, json.loads(done.payload)) for i, done in outcomes.items() if done.payload)
 
     def _once(self, stage: Stage, replications: Sequence[int]) -> Steps:
         """Do a stage once, and return its answer. If it fails, so do all these replications."""
@@ -101,7 +100,7 @@ class CellResult:
 # The rest is run by the workers.
 
 
-def _replicate(cell: Cell, rows: Rows, number: int) -> Measures:
+def _replicate(cell: Cell, rows: Rows, number: int) -> dict[str, Any]:
     model, kernel, method = cell.model.part, cell.kernel.part, cell.selector.part
     rng = cell.rng(number, cell.selector)
     if isinstance(method, Oracle):
@@ -111,24 +110,27 @@ def _replicate(cell: Cell, rows: Rows, number: int) -> Measures:
     return _checked(trial.recorded()) | _scores(cell, trial, number)
 
 
-def _at_bandwidths(chosen: Measures, cell: Cell, rows: Rows, number: int) -> Measures:
+def _at_bandwidths(chosen: Measures, cell: Cell, rows: Rows, number: int) -> dict[str, Any]:
     trial = ConditionalTrial.at(cell.model.part, cell.kernel.part, rows, chosen)
     return _scores(cell, trial, number)
 
 
-def _scores(cell: Cell, trial: Trial, number: int) -> Measures:
-    """One that fails is left empty, as adding a measure must change no other number."""
-    scores = {}
+def _scores(cell: Cell, trial: Trial, number: int) -> dict[str, Any]:
+    """The value of each measure, and the errors of those that fail.
+
+    Such an error does not fail the fit, as adding a measure must change no other number.
+    """
+    scores, errors = {}, []
     for entry in cell.measures:
         try:
             value = float(entry.part.score(trial, cell.rng(number, entry)))
             if math.isnan(value):
                 raise ValueError("it is not a number")
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             value = math.nan
-            warnings.warn(f"{entry.label}: {explain(error)}", MeasureFailure, stacklevel=1)
+            errors.append(f"the measure {entry.label}: {explain(error)}")
         scores[entry.label] = value
-    return scores
+    return {**scores, FAILED_MEASURES: "; ".join(errors)}
 
 
 def _first_grid(pooling: Pooling, cell: Cell) -> dict[str, Any]:

@@ -20,11 +20,10 @@ WHOLE_CELL = 0  # stands for a replication's number, in work that is done once f
 # The estimators import these on first use, which takes far longer than a small replication.
 _LATE_IMPORTS = ("scipy.optimize", "scipy.sparse", "scipy.special")
 
+# The key under which a replication's answer tells of the measures that failed. The rest stands.
+FAILED_MEASURES = "message"
+
 _warned: ContextVar[list[str]] = ContextVar("warned")
-
-
-class MeasureFailure(UserWarning):
-    """A measure gave no value for one fit, whose other numbers stand."""
 
 
 class Stage(NamedTuple):
@@ -45,7 +44,7 @@ class Outcome(NamedTuple):
     payload: bytes  # JSON; empty if the work failed
     seconds: float  # of CPU
     warning: str = ""
-    error: str = ""
+    error: str = ""  # beside a payload, that of the measures which failed
 
 
 def run_batch(
@@ -96,6 +95,8 @@ def _attempt(stage: Stage, replication: int) -> Outcome:
             rows = draw_sample(cell.model.part, cell.n, cell.seed, replication)
             stopwatch = _stopwatch()
             answer = stage.work(cell, rows, replication)
+        if isinstance(answer, dict):
+            error = answer.pop(FAILED_MEASURES, "")
         payload = json.dumps(answer, default=float).encode()
     except (Exception, SystemExit) as failure:
         error = explain(failure)
@@ -125,18 +126,14 @@ def _cpu_tick() -> float:
 
 @cache
 def _catch_warnings() -> None:
-    """Keep each attempt's first warning, unless a measure fails.
-
-    `catch_warnings` would mix those of several threads.
-    """
+    """Keep each attempt's first warning. `catch_warnings` would mix those of several threads."""
     show = warnings.showwarning
 
     def keep(message: Warning, *details: Any) -> None:
         warned = _warned.get(None)
         if warned is None:
             show(message, *details)
-        elif not warned or isinstance(message, MeasureFailure):
-            warned.clear()
+        elif not warned:
             warned.append(explain(message))
 
     warnings.showwarning = keep  # type: ignore[assignment]

@@ -39,6 +39,17 @@ class MedianError(kcde.Measure):
         errors = trial.fit.quantile(0.5, trial.fit_x) - (10 + 5 * trial.x)
         return trial.shares @ np.abs(errors) + 1e-9 * rng.random()
 """
+FLAKY = """
+from pathlib import Path
+import kcde_cli as kcde
+
+class Flaky(kcde.Measure):
+    name = "flaky"
+    flag: Path
+
+    def score(self, trial, rng):
+        return float("nan") if self.flag.exists() and rng.random() < 0.5 else 1.0
+"""
 
 
 def scores(trial):
@@ -142,7 +153,8 @@ def test_adding_measures_changes_no_other_number(kcde):
     kcde("run", real_study("few.yaml", measures=["ise", "crps"]))
     broken = {"name": "median-error", "fails": True, "label": "broken"}
     study = real_study(measures=[broken, "median-error", *ALL[::-1]], plugins=["own.py"])
-    assert "broken: ArithmeticError: no median (own.py, line 11)" in kcde("run", study).stderr
+    told = kcde("run", study, status=1).stderr
+    assert "broken: ArithmeticError: no median (own.py, line 11)" in told
     few, many = table("summary", "results/few"), table("summary")
     assert few.equals(many[many["quantity"].isin(few["quantity"])].reset_index(drop=True))
     rows = table("replications")
@@ -150,6 +162,24 @@ def test_adding_measures_changes_no_other_number(kcde):
     assert rows["broken"].isna().all()
     assert {"kl_vs_baseline", "coverage_diff"} <= set(many["quantity"])
     assert "coverage_vs_baseline" not in set(many["quantity"])
+
+
+def test_a_failed_measure_is_told_in_its_row_and_tried_again_at_the_next_run(kcde):
+    Path("own.py").write_text(FLAKY)
+    selectors = ["rule-normal", "grid-aise"]
+    flaky = {"name": "flaky", "flag": str(Path("broken").resolve())}
+    study = real_study(measures=[flaky, "kl"], selectors=selectors, plugins=["own.py"])
+    Path("broken").touch()
+    assert (
+        "of 6 replications failed in the fit or in a measure" in kcde("run", study, status=1).stderr
+    )
+    rows = table("replications")
+    assert (rows["status"] == "ok").all() and rows[["ise", "kl"]].notna().all(axis=None)
+    assert 0 < rows["flaky"].isna().sum() < len(rows)
+    assert rows["message"].notna().equals(rows["flaky"].isna())
+    Path("broken").unlink()
+    kcde("run", study)
+    assert table("replications")["flaky"].notna().all()
 
 
 @posix_only
