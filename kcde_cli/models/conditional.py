@@ -117,10 +117,13 @@ class ConditionalModel(Model):
         with np.errstate(all="ignore"):
             return np.nan_to_num(np.broadcast_to(self.pdf(y, x), y.shape), posinf=0)
 
+    def pilot_rows(self) -> Rows:
+        """A fixed sample, for what must be known of the model before a study."""
+        return self.sample(200, np.random.default_rng(0))
+
     @property
     def _pilot(self) -> tuple[Floats, Floats]:
-        """x and y of a fixed sample."""
-        return self.x_and_y(self.sample(200, np.random.default_rng(0)))
+        return self.x_and_y(self.pilot_rows())
 
     def as_data(self, rows: Rows) -> Sample:
         if self.one_number:  # this spares a study's workers the import of pandas

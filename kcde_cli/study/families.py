@@ -9,6 +9,7 @@ from typing import Any
 
 from kcde_cli.kernels.base import Kernel
 from kcde_cli.models.base import Model
+from kcde_cli.models.conditional import ConditionalModel
 from kcde_cli.parts import Registry
 from kcde_cli.selection import Selector
 from kcde_cli.study.measures.shipped import MEASURES
@@ -37,6 +38,11 @@ def check_cell(model: Model, kernel: Kernel, method: Method, n: int = 0) -> None
     model.check_options()
     if isinstance(method, Oracle):
         method.check(model, n)
+    elif isinstance(model, ConditionalModel):
+        from kcde_cli.conditional.selectors.base import ConditionalSelector
+
+        if isinstance(method, ConditionalSelector):
+            method.check_sample(model.as_data(model.pilot_rows()))
 
 
 @cache

@@ -52,3 +52,23 @@ def test_oracles_that_do_not_suit_several_x_are_refused(kcde):
     path = config(plugins=None, models=["spread-4"], n=[60_000], selectors=selectors)
     errors = kcde("run", path, status=2).stderr
     assert all(words in errors for words in ("use grid-aise", "a = b needs", "up to 50,000"))
+
+
+@pytest.mark.parametrize(
+    ("model", "selector", "complaint"),
+    [
+        ("positive", {"name": "lscv", "y_kernel": "beta"}, "beta needs both bounds"),
+        ("arch", {"name": "bayes", "y_kernel": "gamma"}, "gamma takes [0, inf]"),
+        ("arch", {"name": "mlcv", "y_kernel": "reflected"}, "reflected needs a bound"),
+        ("branches-3", "bootstrap", "bootstrap needs one x"),
+        ("branches-3", "rule-uniform", "rule-uniform needs one x"),
+        ("branches-3", {"name": "lscv", "common": True}, "a = b needs one x"),
+    ],
+)
+def test_a_selector_that_cannot_serve_a_model_is_refused_before_the_run(
+    kcde, model, selector, complaint
+):
+    study = config(plugins=None, models=["proportion", model], selectors=[selector])
+    told = kcde("run", study, status=2).stderr
+    assert f"with {model} and gaussian: " in told and complaint in told
+    assert not Path("results").exists()

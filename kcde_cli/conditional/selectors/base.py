@@ -51,6 +51,8 @@ class ConditionalSelector(Selector):
     # Whether `select` sums a criterion over pairs of rows. For a bounded or discrete y that takes
     # time in proportion to n², so it is then given some of the rows, and its choice is rescaled.
     sums_pairs: ClassVar[bool] = False
+    # Whether `select` can serve only a single x of numbers or dates.
+    needs_one_number: ClassVar[bool] = False
 
     y_kernel: Annotated[YKernel, ByName()] | None = Field(
         default=None, description="one of the y kernels, for a y with a bound"
@@ -75,9 +77,20 @@ class ConditionalSelector(Selector):
             rng: the only source of random numbers that keeps a study repeatable.
         """
 
+    def check_sample(self, data: Sample) -> None:
+        """Raise InputError if it cannot serve such columns. A study asks before any work."""
+        with_y_kernel(data, self.y_kernel)
+        takes_slopes(data, getattr(self, "common", False))  # which refuses a = b for several x
+        if self.needs_one_number and not data.one_number:
+            raise InputError(
+                f"{self.name} needs one x that holds numbers; use rule-normal, lscv, mlcv, bayes "
+                "or auto"
+            )
+
     def fit(
         self, data: Sample, kernels: Sequence[ConditionalKernel], rng: np.random.Generator
     ) -> Fitted[Law]:
+        self.check_sample(data)
         kernel, data = kernels[0], with_y_kernel(data, self.y_kernel)
         in_y = kernel_for(data.y, data.variables[-1], kernel)
         rows = data if self.handles_atoms else apart_from_large_atoms(data)

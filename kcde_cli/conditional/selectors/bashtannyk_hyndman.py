@@ -167,6 +167,7 @@ class _Paper(ConditionalSelector):
     """They choose for the Gaussian kernel. Another gets the bandwidths that match for large n."""
 
     handles_atoms = True
+    needs_one_number = True
     max_degree: int = Field(
         default=5, ge=0, le=20, description="of the bootstrap's polynomial, chosen by AIC"
     )
@@ -178,11 +179,8 @@ class _Paper(ConditionalSelector):
     def select(
         self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
     ) -> Selection:
-        if not data.one_number or data.variables[-1].discrete:
-            raise InputError(
-                f"{self.name} needs one x that holds numbers, and a continuous y; use auto, lscv, "
-                "mlcv or bayes"
-            )
+        if data.variables[-1].discrete:
+            raise InputError(f"{self.name} needs a continuous y; use auto, lscv, mlcv or bayes")
         chosen = self._for_gaussian(apart_from_atoms(data)[0].evened(), rng)
         if isinstance(kernel, Gaussian):
             return chosen

@@ -10,7 +10,6 @@ from kcde_cli.conditional.asymptotics import Amise, normal_reference, uniform_re
 from kcde_cli.conditional.atoms import apart_from_atoms
 from kcde_cli.conditional.selectors.base import Common, ConditionalSelector
 from kcde_cli.conditional.several.reference import normal_reference_bandwidths
-from kcde_cli.conditional.several.search import takes_slopes
 from kcde_cli.data.sample import Sample
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.continuous import ConditionalKernel
@@ -26,9 +25,6 @@ class _Rule(ConditionalSelector):
     def _reference(self, x: Floats, y: Floats, weights: Floats) -> tuple[Amise, str]:
         """The constants, and the model in words. The weights have a mean of 1."""
 
-    def _for_several(self, data: Sample, kernel: ConditionalKernel) -> Selection:
-        raise InputError(f"{self.name} needs one x that holds numbers; use rule-normal")
-
     def select(
         self, data: Sample, kernel: ConditionalKernel, rng: np.random.Generator
     ) -> Selection:
@@ -38,8 +34,9 @@ class _Rule(ConditionalSelector):
                 "a reference rule is for a continuous y; use auto, lscv, mlcv or bayes"
             )
         data = apart_from_atoms(data)[0].evened()
-        if not data.one_number:
-            return self._for_several(data, kernel)
+        if not data.one_number:  # which only the normal rule takes
+            method = "the reference rule for a normal linear model"
+            return Selection.conditional(normal_reference_bandwidths(data, kernel), method)
         # In units of their spread, so that high powers neither overflow nor vanish.
         units, weights = data.sds()[[-1 if self.common else 0, -1]], data.weights
         x, y = ((data.values - np.average(data.values, axis=0, weights=weights)) / units).T
@@ -73,11 +70,6 @@ class RuleNormal(_Rule):
         sd = float(np.sqrt(weights @ x**2 / (len(x) - 1)))
         return normal_reference(*_line(x, y, weights), sd, self.k), "a normal x"
 
-    def _for_several(self, data: Sample, kernel: ConditionalKernel) -> Selection:
-        takes_slopes(data, self.common)  # which refuses a = b
-        method = "the reference rule for a normal linear model"
-        return Selection.conditional(normal_reference_bandwidths(data, kernel), method)
-
 
 class RuleUniform(_Rule):
     """Reference rule for a uniform x, and a normal y with linear mean.
@@ -94,6 +86,7 @@ class RuleUniform(_Rule):
     """
 
     name = "rule-uniform"
+    needs_one_number = True
     linear_sd: bool = Field(default=False, description="let the sd of y be p + qx, with q ≠ 0")
 
     def _reference(self, x: Floats, y: Floats, weights: Floats) -> tuple[Amise, str]:
