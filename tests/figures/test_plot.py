@@ -142,6 +142,6 @@ def test_a_count_has_the_probabilities_of_its_commonest_values():
     axes = fit.plot("probabilities")
     assert [text.get_text() for text in axes.get_legend().get_texts()][:2] == ["y = 0", "y = 1"]
     xs, chances = axes.lines[0].get_data()
-    np.testing.assert_allclose(chances, np.exp(-1 - xs), atol=0.08)
+    assert chances == pytest.approx(fit.pmf(0, xs))
     with pytest.raises(InputError, match="ax must be matplotlib axes"):
         fit.plot("mean", ax=axes.figure)
