@@ -4,10 +4,11 @@
 """
 
 import os
+import resource
 import subprocess
 import sys
 import time
-import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -74,15 +75,20 @@ def others():
         yield selector, kernel, taken, "; ".join(fit.notes)
 
 
+def cost(rows, columns, selector):
+    """The seconds of one fit, and the peak memory of the process in MB, as Linux gives it."""
+    threadpool_limits(1)
+    timed(*table(50, 5), "gaussian", "bayes")
+    taken = timed(*table(rows, columns), "gaussian", selector)[0]
+    return taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+
+
 def growth():
-    yield "rows", "columns", "selector", "seconds", "MB of arrays"
-    for rows, columns in [(1000, 5), (10_000, 5), (100_000, 5), (1000, 50)]:
-        for selector in ("mlcv", "lscv", "bayes"):
-            x, y = table(rows, columns)
-            tracemalloc.start()
-            taken = timed(x, y, "gaussian", selector)[0]
-            yield rows, columns, selector, taken, tracemalloc.get_traced_memory()[1] / 2**20
-            tracemalloc.stop()
+    yield "rows", "columns", "selector", "seconds", "MB"
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
+        for size in [(1000, 5), (10_000, 5), (100_000, 5), (1000, 50)]:
+            for selector in ("mlcv", "lscv", "bayes"):
+                yield *size, selector, *fresh.submit(cost, *size, selector).result()
 
 
 def accuracy():

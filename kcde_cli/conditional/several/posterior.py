@@ -16,6 +16,9 @@ _MOST_DRAWS = 4000
 _STEP = 1e-5  # for the prior's slopes
 # Of a bounded bandwidth's greatest: the search for the mode starts between these.
 _LEAST_SHARE, _MOST_SHARE = 1e-4, 0.9
+# Gains a row that end the search for a mode. That of all rows need only be well within the
+# posterior of fewer.
+_SETTLED, _SHIFT_SETTLED = 1e-7, 3e-6
 _FARTHEST = 30.0  # a coordinate beyond this has no mass
 
 
@@ -140,4 +143,5 @@ class ProductPosterior:
         start = np.minimum(
             tuning.reaching(h), np.where(self._bounded, self._unit, np.inf) * (1 - _STEP)
         )
-        return descend(per_row, self.coordinates(start), low, far, 1e-7)[0]
+        tolerance = _SETTLED if tuning is self.tuning else _SHIFT_SETTLED
+        return descend(per_row, self.coordinates(start), low, far, tolerance)[0]
