@@ -24,6 +24,7 @@ _SMALL_COUNT, _SMALL_SHARE = 10, 0.05  # counts start small, and rounded measure
 _SHORT_SCALE = 25  # whole numbers, so few and with common ends, are counts wherever they start
 _TIED = 0.75  # counts repeat: they have at most this many distinct values a row
 _COMMON_END, _END_RATIO = 10, 0.25  # rows at the last count, and their ratio to those next to it
+_FEWEST_HEAVY = 3  # rows at that count, for their weights to make it common
 _NEAR_100 = 98  # the top hundredth of a percentage passes this
 
 
@@ -44,8 +45,11 @@ class Shape:
     bounds: tuple[float, float]
 
 
-def shape_of(y: Floats, variable: Variable) -> Shape:
-    """Find the shape from the values. What the variable states of its kind or bounds stands."""
+def shape_of(y: Floats, variable: Variable, weights: Floats | None = None) -> Shape:
+    """Find the shape from the values. What the variable states of its kind or bounds stands.
+
+    The `weights` have a mean of 1. They can only make an end count common, and so a bound.
+    """
     values, rank, _ = distinct_values(y)
     rows = np.bincount(rank)
     code = _codes(values, rows)
@@ -61,6 +65,8 @@ def shape_of(y: Floats, variable: Variable) -> Shape:
     place = np.where(atom, np.cumsum(atom) - 1, -1)[rank]
     if atom.all():
         return Shape("category", values, place, (values[0], values[-1]))
+    if kind == "count":
+        rows = np.where(rows < _FEWEST_HEAVY, rows, np.maximum(rows, np.bincount(rank, weights)))
     return Shape(kind, values[atom], place, _bounds(values, rows, atom, kind, variable.bounds))
 
 

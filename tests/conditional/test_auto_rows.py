@@ -15,7 +15,13 @@ DAYS = pd.date_range("2020-01-01", periods=420)
 def test_heavy_rows_set_the_mean():
     x, y = np.repeat([1, 2, 3, 4], 3), np.tile([1, 2, 3], 4)
     fit = kcde.fit_conditional(x, y, weights=np.tile([100, 1, 1], 4))
-    assert fit.mean(2) == pytest.approx(105 / 102, abs=0.05)
+    assert fit.pmf(0, 2) == 0
+    assert fit.mean(2) == pytest.approx(105 / 102, abs=0.03)
+
+
+def test_one_heavy_row_makes_no_bound():
+    y = np.append(1, np.random.default_rng(5).poisson(2, 60) + 2)
+    assert kcde.fit_conditional(np.arange(61), y, weights=[50] + [1] * 60).bounds[0] == 0
 
 
 @pytest.mark.parametrize("columns", [1, 2])

@@ -40,7 +40,7 @@ class Auto(Selector):
     def fit(
         self, data: Sample, kernels: Sequence[ConditionalKernel], rng: np.random.Generator
     ) -> Fitted[Law]:
-        shape = shape_of(data.y, data.variables[-1])
+        shape = shape_of(data.y, data.variables[-1], data.weights)
         ends = np.append(shape.atoms, shape.bounds)
         law = Law(None, shape.kind, (ends.min(), ends.max()), shape.atoms, local=False)
         way = _OneNumber(data) if data.one_number else LearnedSteps(data)
