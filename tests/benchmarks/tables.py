@@ -12,6 +12,7 @@ import json
 import time
 import warnings
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -61,11 +62,16 @@ class KcdeLaw:
 
 
 def by_ngboost(x, y, new):
-    table = pd.get_dummies(x).to_numpy(float)
-    model = NGBRegressor(n_estimators=2000, early_stopping_rounds=50, verbose=False, random_state=0)
-    with redirect_stdout(None):  # it says that a tenth of the rows decide when to stop
-        model.fit(table[~new], y[~new])
-    law = stats.norm(**model.pred_dist(table[new], max_iter=model.best_val_loss_itr + 1).params)
+    """A fifth of the rows choose the number of trees, and all rows then fit that many."""
+    table, boost = (
+        pd.get_dummies(x).to_numpy(float),
+        partial(NGBRegressor, verbose=False, random_state=0),
+    )
+    trial = boost(n_estimators=2000, early_stopping_rounds=50, validation_fraction=0.2)
+    with redirect_stdout(None):  # it says which rows decide when to stop
+        trial.fit(table[~new], y[~new])
+    model = boost(n_estimators=trial.best_val_loss_itr + 1).fit(table[~new], y[~new])
+    law = stats.norm(**model.pred_dist(table[new]).params)
     return law.ppf(PERCENTILES[:, None]), law
 
 
