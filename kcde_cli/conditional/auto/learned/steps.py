@@ -1,9 +1,12 @@
 """From a sample whose x is not one number to the rows that the learners take."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from kcde_cli.arrays import Ints, Mask, generator
 from kcde_cli.conditional.auto.cells import spread_out
@@ -21,6 +24,15 @@ _MOST_WORK, _FEWEST_ROWS = 5_000_000, 5000  # rows × classes that fit the atoms
 _CHANCE = 0.1  # if chance explains this share of the repeats of x, they are taken as no copies
 
 
+@contextmanager
+def _scipy_on_one_thread() -> Iterator[None]:
+    """SciPy has a BLAS of its own, which a limit reaches only once it is loaded."""
+    import scipy.linalg  # noqa: F401
+
+    with threadpool_limits(1, "blas"):
+        yield
+
+
 class LearnedSteps:
     """The two steps of `auto` that depend on x: the atoms' chances, and the density of the rest."""
 
@@ -32,6 +44,7 @@ class LearnedSteps:
         lenders = self._features(self._data.given[_shuffled(self._ids)[:LENDERS]])
         self._filler = Filler(self._features, lenders)
 
+    @_scipy_on_one_thread()
     def chances(self, classes: Ints, count: int) -> Fitted[Any]:
         """Of `count` classes, numbered from 0."""
         classes = classes[self._order]
@@ -47,6 +60,7 @@ class LearnedSteps:
         a = self._lengths(chances.process.covariance)
         return Fitted(chances, Selection(a, chances.doubt, method))
 
+    @_scipy_on_one_thread()
     def density(
         self, rest: Mask, whole: bool, bounds: tuple[float, float], kernel: ConditionalKernel
     ) -> Fitted[Any]:
