@@ -1,7 +1,9 @@
 """The default when x is several columns, or one category."""
 
+import os
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,6 +13,7 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit
 from scipy.stats import norm, poisson
 from sklearn.tree import ExtraTreeRegressor
+from threadpoolctl import threadpool_limits
 
 import kcde_cli as kcde
 from kcde_cli.conditional.auto.learned import covariance, process
@@ -136,6 +139,38 @@ def test_branches_are_two_modes():
     assert np.sort(modes) == pytest.approx([-1, 2], abs=0.25)
 
 
+def test_the_law_at_a_fitted_row_has_no_bump_at_its_y():
+    rng = np.random.default_rng(12)
+    x = rng.random((500, 4))
+    upper, centres = rng.random((2, 500)) < x[:, 2], (2 + x[:, 0], -x[:, 1])
+    own, fresh = np.where(upper, *centres) + 0.3 * rng.normal(size=(2, 500))
+    fit = kcde.fit_conditional(x, own)
+    assert fit.pdf(own, x).mean() < 1.3 * fit.pdf(fresh, x).mean()
+
+
+@pytest.mark.parametrize("idle", [False, True])
+def test_rows_that_share_their_x_do_not_give_their_y_away(idle):
+    rng = np.random.default_rng(13)
+    x = pd.DataFrame({"dose": rng.integers(0, 3, 400), "arm": rng.choice(["u", "v"], 400)})
+    if idle:
+        x["idle"] = rng.integers(0, 3, 400)
+    ends = kcde.fit_conditional(x, x.dose + rng.normal(size=400)).quantile(TAILS, x)
+    assert np.diff(norm.cdf(ends, x.dose), axis=0) == pytest.approx(0.9, abs=0.08)
+
+
+def test_the_number_of_threads_changes_nothing():
+    script = (
+        "import numpy as np, kcde_cli as k; x = np.random.default_rng(0).normal(size=(200, 3));"
+        "print(k.fit_conditional(x[:, :2], x.prod(axis=1)).mean(x[:1, :2]).item())"
+    )
+    two = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    found = float(subprocess.check_output([sys.executable, "-c", script], env=two))
+    x = np.random.default_rng(0).normal(size=(200, 3))
+    with threadpool_limits(1):
+        mean = kcde.fit_conditional(x[:, :2], x.prod(axis=1)).mean(x[:1, :2])
+    assert mean == pytest.approx(found, abs=1e-9)
+
+
 def test_an_atom_follows_x():
     fit = kcde.fit_conditional(X, np.maximum(Y, 0))
     assert fit.bounds == (0, np.inf)
@@ -203,18 +238,21 @@ def examples(n=60):
     return rows, np.sin(values[:, :1] + values[:, 1:2]) + 0.3 * rng.normal(size=(n, 1))
 
 
-def test_the_likelihood_has_the_slopes_that_the_search_follows():
+def test_the_likelihood_has_the_slopes_that_the_search_follows(monkeypatch):
     rows, targets = examples()
     tuned = covariance.tune(rows, targets, 3, rich=True).covariance
     bases, count = tuned.bases(rows.values), len(tuned.logs)
 
     def at(vector):
-        moved = covariance.replace(tuned, logs=vector[:count], turn=vector[count:].reshape(2, 2))
+        moved = replace(tuned, logs=vector[:count], turn=vector[count:].reshape(2, 2))
         return covariance._likelihood(moved, bases, targets, np.ones(len(rows)))
 
     start = np.append(tuned.logs, tuned.turn)
+    in_singles = np.hstack(at(start))
+    monkeypatch.setattr(covariance, "_AMPLE_NOISE", np.inf)
     numerical = approx_fprime(start, lambda vector: at(vector)[0], 1e-6)
     assert np.concatenate(at(start)[1:]) == pytest.approx(numerical, abs=1e-3)
+    assert in_singles == pytest.approx(np.hstack(at(start)), abs=1e-2)
 
 
 def test_held_out_values_are_those_of_a_fit_without_the_group():
@@ -244,3 +282,23 @@ def test_rows_go_down_the_stored_trees_as_they_do_in_scikit_learn(monkeypatch):
     near = (grown.outside @ grown.members).toarray()
     assert near.sum(axis=1) == pytest.approx(1)
     assert not near[rows.groups[:, None] == rows.groups].any()
+
+
+def test_a_pruned_leaf_is_the_mean_of_a_whole_branch():
+    rows, targets = examples(300)
+    grown = grow(replace(rows, weights=np.linspace(0.5, 1.5, 300)), targets, 1, 1)
+    pruned, merged = grown.pruned(20)
+    forest, sizes = grown.forest, np.diff(grown.members.indptr)
+
+    def branches(node):
+        """The leaves below each highest node that has at most 20 rows."""
+        if forest.leaf[node] >= 0:
+            return [[forest.leaf[node]]]
+        parts = [part for child in forest.children[node] for part in branches(child)]
+        return [np.hstack(parts)] if sizes[np.hstack(parts)].sum() <= 20 else parts
+
+    expected = [part for root in forest.roots for part in branches(root)]
+    assert list(merged) == list(np.arange(len(expected)).repeat([len(one) for one in expected]))
+    inside = grown.members[expected[0]].indices
+    mean = np.average(targets[inside, 0], weights=np.linspace(0.5, 1.5, 300)[inside])
+    assert pruned.means(targets)[0][0] == pytest.approx(mean)

@@ -30,6 +30,8 @@ _ROWS_A_COLUMN = 4.0  # with so few, those variances are halved
 _TURN_SD = 0.55  # of the change in an axis of length 1
 _LEAST_LOG, _MOST_LOG = -12.0, 5.5
 _JITTER = 1e-8  # of a row's variance is added to it, or the factorisation could fail
+# Of the sum of the rows' variances. With more noise, single precision is enough for the search.
+_AMPLE_NOISE = 1e-6
 _TIP = 1e-6  # is added to the rough term's squared distances, which rounds its peak
 _BLOCK_ROWS = 1000  # the likelihood of more rows is that of blocks of near ones
 _SLAB = 64  # rows, whose covariances with all centres stay in the processor's cache
@@ -142,7 +144,7 @@ def _paired(points: Floats, others: Floats) -> tuple[Floats, Floats]:
 def _decay(squares: Floats, height: float) -> tuple[Floats, Floats]:
     """The distances r, in place of their squares, and height × exp(−r)."""
     r = np.sqrt(squares.clip(_TIP / 2, 900, out=squares), out=squares)  # tiny numbers are slow
-    decay = np.log(height) - r
+    decay = float(np.log(height)) - r
     return r, np.exp(decay, out=decay)
 
 
@@ -165,12 +167,12 @@ _TERMS = (_smooth, _rough)
 
 def inverted(matrix: Floats, noise: Floats | float) -> tuple[Floats, float]:
     """The inverse of a covariance matrix with noise, and half its log det. It is overwritten."""
-    from scipy.linalg import cholesky, lapack
+    from scipy.linalg import cholesky, get_lapack_funcs
 
     np.fill_diagonal(matrix, matrix.diagonal() * (1 + _JITTER) + noise)
     root = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
-    half_log_det = float(np.log(root.diagonal()).sum())
-    lower = lapack.dpotri(root, lower=True, overwrite_c=True)[0]
+    half_log_det = float(np.log(root.diagonal(), dtype=float).sum())
+    lower = get_lapack_funcs("potri", [root])(root, lower=True, overwrite_c=True)[0]
     whole = np.add(lower.T, lower, order="C")
     np.fill_diagonal(whole, lower.diagonal())
     return whole, half_log_det
@@ -264,18 +266,24 @@ def _likelihood(
 ) -> tuple[float, Floats, Floats]:
     """The negative log-likelihood, and its slopes in `logs` and in `turn`."""
     sized, outputs, turn = covariance.sized(bases), targets.shape[1], covariance.turn
+    noise = covariance.noise * noise
+    kind = np.float32 if noise.min() > _AMPLE_NOISE * covariance.own(sized).sum() else np.float64
+    phi, terms = sized.additive.astype(kind, copy=False), []
+    matrix = phi @ phi.T
+    matrix += 1
     parts = zip(_TERMS, covariance.heights, (sized.smooth, sized.rough), strict=False)
-    terms = [(*term(np.matmul(*_paired(u, u)), height), u) for term, height, u in parts]
-    matrix = sized.additive @ sized.additive.T + 1
-    for values, _, _ in terms:
+    for term, height, points in parts:
+        values, fall = term(np.matmul(*_paired(points, points)).astype(kind, copy=False), height)
+        terms.append((values, fall, points.astype(kind)))
         matrix += values
-    slope, half_log_det = inverted(matrix, covariance.noise * noise)
-    alpha = slope @ targets
+    slope, half_log_det = inverted(matrix, noise)
+    alpha = slope @ targets.astype(kind)
     slope -= np.dot(alpha, alpha.T / outputs)  # of the loss in the matrix, times 2 / outputs
 
-    count, by_turn, phi = len(covariance.logs), np.empty(0), sized.additive.T
-    by_logs = np.bincount(covariance.places[2], np.vecdot(phi, phi @ slope), count).astype(float)
-    by_logs[0] = covariance.noise * (slope.diagonal() @ noise)
+    count, by_turn = len(covariance.logs), np.empty(0)
+    by_additive = np.vecdot(phi.T, phi.T @ slope)
+    by_logs = np.bincount(covariance.places[2], by_additive, count).astype(float)
+    by_logs[0] = slope.diagonal() @ noise
     for k, (values, fall, points) in enumerate(terms):
         by_logs[1 + k] = np.vdot(slope, values)
         fall *= slope

@@ -88,7 +88,7 @@ class LearnedBlend:
         values, mean = self.filler(x)
         answers, scale = self.trend(values), self.trend.scale
         guides, places = mean @ _guides(answers, values).T, np.arange(len(x), dtype=float)
-        location = guides[:, 0]
+        location = mean @ answers.location
         # Where other rows lend a value, the spread of their locations adds to that of each.
         spread = np.sqrt(
             mean
@@ -103,8 +103,7 @@ class LearnedBlend:
                 table = smoother.table
                 position = np.interp(guides[:, smoother.guide], smoother.knots, smoother.positions)
             else:
-                leaves = answers.leaves[smoother.forest]
-                table = smoother.scores.table(mean @ leaves if len(values) > len(x) else leaves)
+                table = smoother.scores.table(answers.leaves[smoother.forest], mean)
                 table = stressed(table, smoother.stress)
                 position = places
             terms.append(Term(way, table, places, position, recipe.weight, recipe.reach))
@@ -114,7 +113,7 @@ class LearnedBlend:
 def _guides(answers: Answers, values: Singles) -> Floats:
     """`_GUIDES` × rows. The last tells the levels of a lone column apart."""
     level = values @ np.arange(1.0, values.shape[1] + 1)
-    return np.array([answers.location, np.log(answers.spread), level])
+    return np.vstack([answers.guides.T, level])
 
 
 def fit_learned(
@@ -143,9 +142,9 @@ def fit_learned(
         [(2, learned), (2, flat)] if lone else [(0, learned), (1, learned), (0, flat)]
     ):
         plans.append(_LinePlan.of(way, guide, guides[guide], rows, kernel, least))
-    plans += [
-        _ForestPlan(way, k, LeafMates(grown[k])) for k, way in enumerate((flat, learned)) if grown
-    ]
+    for k, (forest, way) in enumerate(zip(grown, (flat, learned), strict=False)):
+        residuals = (trend.scale.forward(rows.y)[0] - way.row_location) / way.row_spread
+        plans.append(_ForestPlan(way, k, LeafMates.of(forest, residuals, rows.weights)))
     if examples.dated:  # later rows may lie where no earlier one did, and only a trend follows them
         plans = [plan for plan in plans if plan.trend is learned]
     sets = [Candidates(rows, plan.near, trend.scale, plan.trend, bounds, kernel) for plan in plans]
@@ -225,7 +224,7 @@ class _ForestPlan:
     def smoother(
         self, z: Floats, weights: Floats, shares: _Shares, kernel: ConditionalKernel, stress: float
     ) -> Among:
-        return Among(self.forest, LeafScores.of(self.near.grown, z, shares, kernel), stress)
+        return Among(self.forest, LeafScores.of(self.near, z, shares, kernel), stress)
 
 
 _Plan = _LinePlan | _ForestPlan

@@ -82,11 +82,28 @@ class Grown:
     Attributes:
         members: a sparse leaves × rows, which takes the mean of the rows that made each leaf.
         outside: a sparse rows × leaves, which takes the mean over the trees that lacked the row.
+        parted: for each leaf, the rows at the split that parts it from the leaf before.
+        totals: the weight of each leaf's rows.
     """
 
     forest: Forest
     members: Any
     outside: Any
+    parted: Floats
+    totals: Floats
+
+    def pruned(self, rows: float) -> tuple["Grown", Nodes32]:
+        """Without the splits of so many rows or fewer; and the new number of each leaf."""
+        from scipy.sparse import csr_array
+
+        kept = self.parted > rows
+        merged = np.cumsum(kept, dtype=np.int32) - 1
+        totals, old = np.bincount(merged, self.totals), self.members
+        shares = old.data * (self.totals / totals[merged]).repeat(np.diff(old.indptr))
+        starts = old.indptr[np.append(kept, True)]  # the leaves that merge lie side by side
+        members = csr_array((shares, old.indices, starts), (len(totals), old.shape[1]))
+        outside = renumbered(self.outside, merged)
+        return Grown(self.forest, members, outside, self.parted[kept], totals), merged
 
     def means(self, values: Any) -> tuple[Any, Any]:
         """The mean of these values of the rows in each leaf, and near each row without it."""
@@ -108,7 +125,7 @@ def grow(examples: Examples, targets: Floats, leaf_rows: int, rounds: int) -> Gr
     learner = ExtraTreeRegressor(
         min_samples_leaf=leaf_rows, max_features=_FEATURE_SHARE, random_state=seeds
     )
-    trees, members, outside, leaves = [], [], np.empty((n, rounds), np.int32), 0
+    trees, members, parted, outside, leaves = [], [], [], np.empty((n, rounds), np.int32), 0
     for turn in range(rounds):
         progress.step()
         folds = examples.folds(_FOLDS, rng)
@@ -123,13 +140,34 @@ def grow(examples: Examples, targets: Floats, leaf_rows: int, rounds: int) -> Gr
             outside[folds == fold, turn] = reached[folds == fold]
             members.append(np.array([reached[rows], rows], np.int32))
             trees.append(_arrays(tree, number))
+            parted.append(_parted(tree))
     leaf, row = np.hstack(members)
-    shares = examples.weights[row] / np.bincount(leaf, examples.weights[row])[leaf]
+    totals = np.bincount(leaf, examples.weights[row])
+    shares = examples.weights[row] / totals[leaf]
     sizes = [len(tree[0]) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
     feature, threshold, children, number = map(np.concatenate, zip(*trees, strict=True))
     forest = Forest(roots, feature, threshold, children + roots.repeat(sizes)[:, None], number)
-    return Grown(forest, csr_array((shares, (leaf, row)), (leaves, n)), _mean_of(outside, leaves))
+    means = csr_array((shares, (leaf, row)), (leaves, n)), _mean_of(outside, leaves)
+    return Grown(forest, *means, np.concatenate(parted), totals)
+
+
+def waves(values: Floats, orders: Ints) -> Floats:
+    """Cosines of the ranks. Trees that part these find changes of shape, and not only of mean."""
+    ranks = np.searchsorted(np.sort(values), values) / len(values)
+    return np.asarray(np.cos(np.pi * ranks[:, None] * orders))
+
+
+def renumbered(leaves: Any, merged: Nodes32) -> Any:
+    """A sparse rows × leaves, for the leaves of a pruned forest."""
+    return _mean_of(merged[leaves.indices].reshape(leaves.shape[0], -1), merged[-1] + 1)
+
+
+def _parted(tree: Any) -> Floats:
+    """Nodes are numbered depth first, so the one after a leaf is the right child of that split."""
+    splits, rows = tree.children_left >= 0, np.zeros(tree.node_count)
+    rows[tree.children_right[splits]] = tree.n_node_samples[splits]
+    return np.append(np.inf, rows[np.flatnonzero(~splits)[:-1] + 1])
 
 
 def _arrays(tree: Any, number: NDArray[Any]) -> tuple[NDArray[Any], ...]:

@@ -14,6 +14,7 @@ _EXACT_ROWS, _CENTRES, _WORK = 3000, (1000, 2000), 1.5e11  # the work is rows ×
 _FOLDS = 8  # where the rows outnumber the centres
 _BATCH = 2048  # rows, whose covariances with the centres are held at once
 _JITTER = 1e-12  # of the diagonal of the normal equations
+_LOW_LEVERAGE = 0.2  # that of five rows with the same x
 
 
 def centres_for(rows: int) -> int:
@@ -46,6 +47,19 @@ class Process:
             found[part] += self.covariance.local(rows, self._centres, self.coefficients)
             found[part] += rows.additive @ additive
         return found
+
+    def as_feature(self, rows: Examples, target: Floats, held_out: Floats) -> Floats:
+        """Its values at its own rows, for a further learner to take as a feature.
+
+        Among many rows with nearly the same x, the held-out value is lowest where y is highest,
+        so that learner could read y from it. Such rows have a low leverage, and get the fitted
+        value instead. Where rows were held out together, their mean leverage decides for all.
+        """
+        fitted, errors = self(rows.values)[:, 0], target - held_out
+        pull, sizes = (fitted - held_out) * np.sign(errors), np.abs(errors)
+        if not len(rows) == len(self.centres) == len(np.unique(rows.groups)):
+            pull, sizes = pull.mean(), sizes.mean()
+        return np.where(pull <= _LOW_LEVERAGE * sizes, fitted, held_out)
 
 
 def regress(

@@ -13,7 +13,7 @@ import numpy as np
 from kcde_cli.arrays import Floats, generator
 from kcde_cli.conditional.auto.learned.covariance import Tuned, tune
 from kcde_cli.conditional.auto.learned.features import Examples, Singles
-from kcde_cli.conditional.auto.learned.forest import Forest, Grown, grow
+from kcde_cli.conditional.auto.learned.forest import Forest, Grown, grow, waves
 from kcde_cli.conditional.auto.learned.process import Doubt, Process, centres_for, regress
 from kcde_cli.conditional.auto.learned.spread import LogSpread, typical_size
 from kcde_cli.conditional.auto.scales import Scale
@@ -38,10 +38,17 @@ _FEW_ROWS, _FOLDS = 15, 5  # with fewer rows a column, the tuning itself is cros
 
 @dataclass(frozen=True)
 class Answers:
-    """A trend at some rows. With each forest's sparse rows × leaves, if there are forests."""
+    """A trend at some rows.
+
+    Attributes:
+        guides: rows × 2, the location and the log spread by the processes alone. They tell which
+            rows are alike, and do not give a row's own y away.
+        leaves: each forest's sparse rows × leaves, if there are forests.
+    """
 
     location: Floats
     spread: Floats
+    guides: Floats
     leaves: tuple[Any, ...] = ()
 
 
@@ -91,7 +98,8 @@ class LearnedTrend:
     def __call__(self, values: Singles) -> Answers:
         signs, location = self.first.signs(values), self.rich(values)[:, 0]
         spread = self.first.spread(signs)
-        inputs = values, _beside(values, location, np.log(spread))
+        guides = np.c_[location, np.log(spread)]
+        inputs = values, _beside(values, guides)
         leaves: tuple[Any, ...] = tuple(
             one and one.leaves(at) for one, at in zip(self.forests, inputs, strict=False)
         )
@@ -99,7 +107,7 @@ class LearnedTrend:
         near = [location if one is None else one @ means for one, means in pairs]
         location += _corrections(location, signs[1], spread, near) @ self.shares
         spread = self.spread(signs + [np.log(errors[:, 1]) for errors in near[1:]])
-        return Answers(self.centre + self.unit * location, self.unit * spread, leaves)
+        return Answers(self.centre + self.unit * location, self.unit * spread, guides, leaves)
 
 
 def learn_trend(
@@ -109,28 +117,29 @@ def learn_trend(
     scale, pilot = _likeliest_scale(everything[:_SCALE_ROWS], y, scales)
     targets, centre, unit = _standardised(scale.forward(y)[0])
     rows, target = everything[:scored], targets[:scored]
-    first, plain, sized, signs = _first_look(rows, target, pilot)
+    first, plain, sized, signs, look, log_spread = _first_look(rows, target, pilot)
     spread, others = first.spread(signs), first.signs(everything.values[scored:])
-    spreads, looks = np.append(spread, first.spread(others)), np.append(signs[1], others[1])
+    spreads, looks = np.append(spread, first.spread(others)), np.append(look, others[1])
     precisions = _trust((targets - looks) / spreads) / spreads**_EVENING
     rich, tuned, location = _rich(everything, targets, precisions, plain, scored)
     errors = (target - location) / spread
+    guides = np.c_[rich.as_feature(rows, target, location), log_spread]
 
     grown, means = [], []
     if with_forests:
-        left, wider = errors.clip(-_MOST_SIZE, _MOST_SIZE), np.c_[location, np.log(spread)]
+        left = errors.clip(-_MOST_SIZE, _MOST_SIZE)
         grown = [
-            grow(rows, np.c_[target, _waves(target)], _Y_LEAF, _ROUNDS),
-            grow(rows.beside(wider), np.c_[left, _waves(left)], _ERROR_LEAF, _ROUNDS),
+            grow(rows, np.c_[target, waves(target, _SHAPE_WAVES)], _Y_LEAF, _ROUNDS),
+            grow(rows.beside(guides), np.c_[left, waves(left, _SHAPE_WAVES)], _ERROR_LEAF, _ROUNDS),
         ]
         means = [grown[0].means(target), grown[1].means(np.c_[left, np.abs(left) + _OFFSET])]
     in_leaves, near = tuple(one[0] for one in means), [one[1] for one in means]
-    corrections = _corrections(location, signs[1], spread, near)
+    corrections = _corrections(location, look, spread, near)
     shares = _shares(corrections / spread[:, None], errors, rows, plain.freedom, tuned.freedom)
     location = location + corrections @ shares
     signs += [np.log(one[:, 1]) for one in near[1:]]
     last = LogSpread.of(signs, target - location, rows)
-    held_out = Answers(centre + unit * location, unit * last(signs))
+    held_out = Answers(centre + unit * location, unit * last(signs), guides)
 
     # The held-out rows still helped to set the covariances, the shares and the slopes. Each such
     # parameter shrinks their errors by about 1 / n, so new rows get a spread that is wider.
@@ -169,22 +178,24 @@ def _likeliest_scale(rows: Examples, y: Floats, scales: list[Scale]) -> tuple[Sc
 
 def _first_look(
     rows: Examples, target: Floats, pilot: Tuned
-) -> tuple[FirstLook, Tuned, Tuned, list[Floats]]:
-    """With its two covariances, and its held-out signs at the rows."""
+) -> tuple[FirstLook, Tuned, Tuned, list[Floats], Floats, Floats]:
+    """With its two covariances; and at the rows its signs, held-out location and guiding spread."""
     n, few, column = len(rows), rows[:_PLAIN_ROWS], target[:, None]
     trust = _trust(target - regress(pilot.covariance, rows, column, _SCALE_ROWS, n)[1][:, 0])
     tuned = tune(few, column[: len(few)], _PLAIN_STEPS, pilot, noise=1 / trust[: len(few)])
     weighted = replace(rows, weights=rows.weights * trust)
     plain, location = regress(tuned.covariance, weighted, column, _PLAIN_CENTRES, n)
 
-    errors, wider = column - location, rows.beside(location)
+    feature = plain.as_feature(rows, target, location[:, 0])
+    errors, wider = column - location, rows.beside(feature[:, None])
     logs = _standardised(np.log(np.abs(errors) + _OFFSET * typical_size(errors)))[0]
     sized = tune(wider[:_PLAIN_ROWS], logs[:_PLAIN_ROWS], _SIZE_STEPS)
     size, row_size = regress(sized.covariance, wider, logs, _SIZE_CENTRES, n)
     doubt = Doubt(tuned.covariance, rows.values[:_DOUBT_CENTRES])
-    signs = [doubt(rows.values, rows.groups), location[:, 0], row_size[:, 0]]
+    signs = [doubt(rows.values, rows.groups), feature, row_size[:, 0]]
     first = FirstLook(plain, size, doubt, LogSpread.of(signs, errors[:, 0], rows))
-    return first, tuned, sized, signs
+    guiding = first.spread([*signs[:2], size.as_feature(wider, logs[:, 0], signs[2])])
+    return first, tuned, sized, signs, location[:, 0], np.log(guiding)
 
 
 def _measured_widening(rows: Examples, target: Floats, tuned: Tuned) -> float:
@@ -215,12 +226,6 @@ def _trust(errors: Floats) -> Floats:
     """A weight that is 1 for an ordinary error, and falls as a far one's inverse square."""
     far = _FAR * typical_size(errors) / 0.6745
     return np.asarray((far / np.maximum(np.abs(errors), far)) ** 2)
-
-
-def _waves(values: Floats) -> Floats:
-    """Cosines of the ranks. Trees that part these find changes of shape, and not only of mean."""
-    ranks = np.searchsorted(np.sort(values), values) / len(values)
-    return np.asarray(np.cos(np.pi * ranks[:, None] * _SHAPE_WAVES))
 
 
 def _corrections(rich: Floats, plain: Floats, spread: Floats, near: list[Floats]) -> Floats:
