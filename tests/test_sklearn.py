@@ -69,3 +69,9 @@ def test_it_ends_a_pipeline():
     pipeline = make_pipeline(columns, ConditionalDensity(bandwidth=(0.2, 0.4, 0.35, 0.3)))
     ignoring_x = stats.norm(Y.mean(), Y.std()).logpdf(Y).mean()
     assert cross_val_score(pipeline, X, Y, cv=3).mean() > ignoring_x + 0.3
+
+
+def test_a_pipeline_hands_on_the_weights():
+    pipeline = make_pipeline(StandardScaler(), ConditionalDensity(bandwidth=(1e6, 1)))
+    pipeline.fit([[0], [1], [2]], [0, 10, 20], conditionaldensity__weights=[1, 1, 2])
+    assert pipeline.predict([[1]]) == pytest.approx(12.5)

@@ -37,7 +37,8 @@ def predictions(
     rows = NewRows.of(x, in_x)
     undefined, caveats = Caveats(fit.data, fit.kernel, fit.law).of(rows)
     lacking = in_x[0] if len(in_x) == 1 else "every x"
-    caveats[rows.blank] = f"there is no prediction, as {lacking} is missing"
+    remedy = f"; the file must hold the earlier values of {in_y}" if fit.series else ""
+    caveats[rows.blank] = f"there is no prediction, as {lacking} is missing{remedy}"
     questions = _questions(fit, probabilities, thresholds)
     if y is not None:
         observed = (in_y if in_y.levels else Variable(in_y.name)).encode(y)

@@ -131,6 +131,7 @@ def test_lags_come_from_the_new_file_in_the_order_of_time(predict):
     assert found["mean"][0] == pytest.approx(fit.mean({"y_lag1": 3, "y_lag2": 2.5}))
     assert found["mean"].isna().tolist() == [False, True, False, True]
     assert "'y_lag2' is missing" in found["caveat"][2]
+    assert "must hold the earlier values" in found["caveat"][1]
     assert "to forecast" in predict(fit, "day,y\n2025-01-02,2.5\n").stderr
 
 
