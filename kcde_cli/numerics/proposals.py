@@ -9,8 +9,7 @@ from pydantic import Field
 from kcde_cli.inner_parts import InnerPart
 
 _NORMAL = NormalDist()
-_WIDEST_LOG_STEP = 20.0  # as a standard deviation; a wider one could overflow
-_LOGISTIC_SD = math.pi / math.sqrt(3)
+_WIDEST_LOG_STEP = 20.0  # of a step, or of its sd; a wider one could overflow
 
 
 class Proposal(InnerPart):
@@ -73,26 +72,31 @@ class LogNormalWalk(Proposal):
 
 
 class Independence(Proposal):
-    """A draw from one log-logistic law like the posterior, wherever the chain is."""
+    """A draw from one law like the posterior, wherever the chain is: Student's t in the logs.
+
+    A chain sticks wherever the proposal's tail is lighter than the posterior's. As a goes to 0 the
+    likelihood levels off, so in the logs the posterior falls only exponentially. The tails of t,
+    here with 2 degrees of freedom, are heavier than that.
+    """
 
     name = "independence"
     spread: float = Field(
-        default=1.2, ge=0.1, le=10, description="its sd in logs, over the posterior's"
+        default=1.0, ge=0.1, le=10, description="its scale in logs, over the posterior's sd"
     )
 
     def propose(
         self, h: float, gamma: float, mean: float, sd: float, u: float
     ) -> tuple[float, float]:
-        # Its tails are heavier than a log-normal law's, in which a chain could stick.
         log_sd = _log_sd(mean, sd)
-        centre, scale = math.log(mean) - log_sd**2 / 2, self.spread * log_sd / _LOGISTIC_SD
+        centre, scale = math.log(mean) - log_sd**2 / 2, self.spread * log_sd
 
         def log_density(log_h: float) -> float:
-            z = abs(log_h - centre) / scale
-            return -z - 2 * math.log1p(math.exp(-z)) - log_h
+            return -1.5 * math.log(2 + ((log_h - centre) / scale) ** 2) - log_h
 
-        log_new = centre + scale * math.log(u / (1 - u))
-        return math.exp(log_new), log_density(math.log(h)) - log_density(log_new)
+        step = scale * (2 * u - 1) / math.sqrt(2 * u * (1 - u))  # from the quantile of t
+        if abs(step) > _WIDEST_LOG_STEP:
+            return 0.0, 0.0  # which is rejected
+        return math.exp(centre + step), log_density(math.log(h)) - log_density(centre + step)
 
 
 def _log_sd(mean: float, sd: float) -> float:

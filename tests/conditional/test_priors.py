@@ -101,6 +101,14 @@ def test_each_sampler_gives_the_literal_posterior(case, sampler):
     assert (mh.chain.mcse < 0.2 * sd).all()
 
 
+def test_the_independence_sampler_does_not_stick_in_the_tail_towards_a_narrow_kernel():
+    """On few rows the likelihood levels off as a falls, and some chains start out there."""
+    sampler = kcde.MH(proposal="independence", extra_steps=False, iterations=4000)
+    for seed in range(8):
+        x, y = kcde.model("model-3.5").sample(25, np.random.default_rng([3, seed])).T
+        assert kcde.fit_conditional(x, y, selector=sampler).selection.chain.converged
+
+
 def test_a_prior_is_spelled_in_any_of_three_ways_and_recorded_by_name():
     flat = kcde.Bayes(prior="own-half-normal", prior_width=2)
     assert flat == kcde.Bayes(prior={"name": "own-half-normal", "width": 2})
