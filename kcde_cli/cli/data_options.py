@@ -131,13 +131,17 @@ def build_selector(
     selectors: "Registry[Any]", name: str | None, options: Sequence[str], has_bandwidth: bool
 ) -> Any:
     """The named selector with NAME=VALUE options, or None. A value with commas is a list."""
-    from kcde_cli.study.config.options import build_part, typed
-
     if has_bandwidth:
         if name or options:
             raise InputError("--bandwidth leaves nothing to select; drop --selector and --option")
         return None
-    name = name or "auto"
+    return selector_of(type(selectors.resolve(name or "auto")), options)
+
+
+def selector_of(kind: Any, options: Sequence[str], **fixed: Any) -> Any:
+    """A selector of this class, with NAME=VALUE options and those that are `fixed`."""
+    from kcde_cli.study.config.options import build_part, typed
+
     values = {}
     for option in options:
         key, equals, text = option.partition("=")
@@ -145,10 +149,10 @@ def build_selector(
             raise InputError(f"--option takes NAME=VALUE, not {option!r}")
         items = [typed(item.strip(" []()")) for item in text.split(",")]
         values[key.strip().replace("-", "_")] = items if len(items) > 1 else items[0]
-    selector, problems = build_part(type(selectors.resolve(name)), values)
+    selector, problems = build_part(kind, values | fixed)
     if problems:
         told = [": ".join([*map(str, place[:1]), problem]) for place, problem in problems]
-        raise InputError(f"selector {name}: {'; '.join(told)}")
+        raise InputError(f"selector {kind.name}: {'; '.join(told)}")
     return selector
 
 

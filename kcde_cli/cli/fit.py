@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from kcde_cli.report.fit.places import Place
 
 _EACH_KIND = "{kind}"  # in the name of the plot, it gives each figure a file of its own
+_OF_Y_KERNEL = ("y_kernel", "y-kernel")  # how the options start that --bandwidth allows
 _SCALE = click.Choice(["linear", "log"])
 _INCHES = click.FloatRange(2, 30)
 
@@ -120,6 +121,7 @@ def fit(
       kcde sample model-3.6 -n 500 | kcde fit - --x x --y y
     """
     from kcde_cli.conditional.api import fit_conditional
+    from kcde_cli.conditional.selectors.base import Given
     from kcde_cli.data.variable import Variable
     from kcde_cli.report.fit.fit_summary import Quantities, summarise
     from kcde_cli.report.fit.fit_text import as_text
@@ -131,7 +133,10 @@ def fit(
     for path in plots or [None]:
         data_options.check_outputs(data, path, grid, save)
     bandwidth = request.bandwidth
-    chooser = data_options.build_selector(request.selectors, selector, options, bool(bandwidth))
+    if bandwidth and not selector and all(one.startswith(_OF_Y_KERNEL) for one in options):
+        chooser = data_options.selector_of(Given, options, bandwidth=bandwidth)
+    else:
+        chooser = data_options.build_selector(request.selectors, selector, options, bool(bandwidth))
 
     arguments, notes = request.read(data, dialect)
     files: dict[Path, bytes] = {}
@@ -144,9 +149,7 @@ def fit(
             column_named(name, xs)
         with warnings.catch_warnings(action="ignore", category=EstimateWarning):  # rows are marked
             with progress.shown("Fitting"):
-                estimate = fit_conditional(
-                    **arguments, selector=chooser, bandwidth=bandwidth, rng=seed
-                )
+                estimate = fit_conditional(**arguments, selector=chooser, rng=seed)
                 xs = list(estimate.data.variables[:-1])
                 given = [read_place(text, xs, bool(request.lags)) for text in at]
                 places = table_places(estimate, given)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import ndtr
+from scipy.stats import gamma
 
 from kcde_cli import MH, fit_conditional
 
@@ -31,6 +32,13 @@ def cdf(y, x):
 
 def pdf(y, x):
     return np.exp(-0.5 * ((np.asarray(y)[..., None] - Y) / B) ** 2) @ weights(x) / B / 2.50662827
+
+
+def test_a_given_bandwidth_takes_a_kernel_for_y(kcde):
+    summary = json.loads(kcde(*FIT, *FIXED, "-o", "y_kernel=gamma", "--at", 7, "--json").stdout)
+    scale, ys = B**2 / Y.mean(), np.linspace(0, 200, 401)
+    heights = gamma.pdf(Y, ys[:, None] / scale + 1, scale=scale) @ weights(7)
+    assert summary["at"][0]["mean"] == pytest.approx(np.average(ys, weights=heights))
 
 
 def test_json_has_the_literal_estimators_values(kcde):
@@ -122,6 +130,8 @@ def test_the_plot_has_the_format_of_its_name(kcde, name, start):
         (["--selector", "mh", "-o", "iterations=many"], "iterations: "),
         (["--selector", "mh", "-o", "iterations"], "NAME=VALUE"),
         (["--selector", "mh", *FIXED], "nothing to select"),
+        (["-o", "common=true", *FIXED], "nothing to select"),
+        (["-o", "y_kernel=gama", *FIXED], "did you mean 'gamma'"),
         (["--exceed", "nan"], "finite"),
         (["--bounds", "0", "many"], "two numbers"),
         (["--y-type", "binary"], "continuous"),
