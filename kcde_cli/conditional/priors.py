@@ -61,6 +61,11 @@ class Prior(InnerPart):
         """For a prior that needs no cut, the t beyond which it has next to no mass."""
         return None
 
+    def check(self, columns: int) -> None:
+        """Raise InputError unless it is a prior for so many bandwidths."""
+        scales = _for_each(self.scale or 1.0, columns)
+        JointPrior(self, scales, scales, is_cut=False).log_density(np.log(scales))
+
     def on(self, data: Sample, common: bool) -> "JointPrior":
         """In the units of a sample: for each column, or for one bandwidth `common` to them."""
         discrete = np.array([variable.discrete for variable in data.variables])
@@ -103,7 +108,10 @@ def _for_each(given: PerColumn | Floats, columns: int) -> Floats:
     if len(values) not in (1, 2, columns) or len(values) > columns:
         allowed = {1: "one number when a = b", 2: "1 or 2 numbers"}
         wanted = allowed.get(columns, f"1, 2 or {columns} numbers")
-        raise InputError(f"a prior's option takes {wanted}, not {len(values)}")
+        raise InputError(
+            f"a prior's option takes {wanted}, not {len(values)}. To try each value in a study, "
+            "write {sweep: [...]}"
+        )
     return np.pad(values, (columns - len(values), 0), mode="edge")
 
 

@@ -60,6 +60,8 @@ def test_oracles_that_do_not_suit_several_x_are_refused(kcde):
         ("positive", {"name": "lscv", "y_kernel": "beta"}, "beta needs both bounds"),
         ("arch", {"name": "bayes", "y_kernel": "gamma"}, "gamma takes [0, inf]"),
         ("arch", {"name": "mlcv", "y_kernel": "reflected"}, "reflected needs a bound"),
+        ("arch", {"name": "bayes", "prior_scale": [0.1, 1, 10]}, "write {sweep: [...]}"),
+        ("arch", {"name": "mh", "prior_shape": [1, 2, 3]}, "1 or 2 numbers, not 3"),
         ("branches-3", "bootstrap", "bootstrap needs one x"),
         ("branches-3", "rule-uniform", "rule-uniform needs one x"),
         ("branches-3", {"name": "lscv", "common": True}, "a = b needs one x"),
@@ -68,7 +70,7 @@ def test_oracles_that_do_not_suit_several_x_are_refused(kcde):
 def test_a_selector_that_cannot_serve_a_model_is_refused_before_the_run(
     kcde, model, selector, complaint
 ):
-    study = config(plugins=None, models=["proportion", model], selectors=[selector])
+    study = config(plugins=None, models=[model], selectors=[selector])
     told = kcde("run", study, status=2).stderr
     assert f"with {model} and gaussian: " in told and complaint in told
     assert not Path("results").exists()

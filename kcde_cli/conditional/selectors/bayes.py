@@ -99,6 +99,10 @@ class BayesianSelector(ConditionalSelector):
             raise ValueError("with a = b, the prior's options take one number each")
         return self
 
+    def check_sample(self, data: Sample) -> None:
+        super().check_sample(data)
+        self.prior.check(1 if self.common else len(data.variables))
+
     def product_posterior(self, data: Sample, kernel: ConditionalKernel) -> ProductPosterior:
         """The posterior where no table serves."""
         tuning = ProductTuning("likelihood", data, kernel)
