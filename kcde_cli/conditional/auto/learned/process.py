@@ -14,7 +14,7 @@ _EXACT_ROWS, _CENTRES, _WORK = 3000, (1000, 2000), 1.5e11  # the work is rows ×
 _FOLDS = 8  # where the rows outnumber the centres
 _BATCH = 2048  # rows, whose covariances with the centres are held at once
 _JITTER = 1e-12  # of the diagonal of the normal equations
-_LOW_LEVERAGE = 0.2  # that of five rows with the same x
+_BLUR = 1.5  # standard errors
 
 
 def centres_for(rows: int) -> int:
@@ -48,18 +48,18 @@ class Process:
             found[part] += rows.additive @ additive
         return found
 
-    def as_feature(self, rows: Examples, target: Floats, held_out: Floats) -> Floats:
-        """Its values at its own rows, for a further learner to take as a feature.
+    def blur(self, rows: Examples, target: Floats, held_out: Floats) -> Floats:
+        """The sd of the noise that hides y in the held-out values, in units of the errors' sd.
 
-        Among many rows with nearly the same x, the held-out value is lowest where y is highest,
-        so that learner could read y from it. Such rows have a low leverage, and get the fitted
-        value instead. Where rows were held out together, their mean leverage decides for all.
+        Among rows with nearly the same x, the held-out value is lowest where y is highest. A
+        learner that took it as a feature could read y from it. That trace is the leverage times
+        the error, so noise of about the value's own standard error drowns it.
         """
-        fitted, errors = self(rows.values)[:, 0], target - held_out
-        pull, sizes = (fitted - held_out) * np.sign(errors), np.abs(errors)
+        errors = target - held_out
+        pull, sizes = (self(rows.values)[:, 0] - held_out) * np.sign(errors), np.abs(errors)
         if not len(rows) == len(self.centres) == len(np.unique(rows.groups)):
-            pull, sizes = pull.mean(), sizes.mean()
-        return np.where(pull <= _LOW_LEVERAGE * sizes, fitted, held_out)
+            pull, sizes = pull.mean(), sizes.mean()  # rows left out together show only its mean
+        return np.asarray(_BLUR * np.sqrt((pull / (sizes + 1e-12)).clip(0, 1)))
 
 
 def regress(

@@ -42,7 +42,7 @@ class Answers:
 
     Attributes:
         guides: rows × 2, the location and the log spread by the processes alone. They tell which
-            rows are alike, and do not give a row's own y away.
+            rows are alike. At the fitted rows they are blurred, so as not to give y away.
         leaves: each forest's sparse rows × leaves, if there are forests.
     """
 
@@ -117,13 +117,15 @@ def learn_trend(
     scale, pilot = _likeliest_scale(everything[:_SCALE_ROWS], y, scales)
     targets, centre, unit = _standardised(scale.forward(y)[0])
     rows, target = everything[:scored], targets[:scored]
-    first, plain, sized, signs, look, log_spread = _first_look(rows, target, pilot)
+    noise = generator(None).normal(size=(3, len(rows)))
+    first, plain, sized, signs, log_spread = _first_look(rows, target, pilot, noise[1:])
     spread, others = first.spread(signs), first.signs(everything.values[scored:])
-    spreads, looks = np.append(spread, first.spread(others)), np.append(look, others[1])
+    spreads, looks = np.append(spread, first.spread(others)), np.append(signs[1], others[1])
     precisions = _trust((targets - looks) / spreads) / spreads**_EVENING
     rich, tuned, location = _rich(everything, targets, precisions, plain, scored)
     errors = (target - location) / spread
-    guides = np.c_[rich.as_feature(rows, target, location), log_spread]
+    blur = rich.blur(rows, target, location) * spread * errors.clip(-_MOST_SIZE, _MOST_SIZE).std()
+    guides = np.c_[location + blur * noise[0], log_spread]
 
     grown, means = [], []
     if with_forests:
@@ -134,7 +136,7 @@ def learn_trend(
         ]
         means = [grown[0].means(target), grown[1].means(np.c_[left, np.abs(left) + _OFFSET])]
     in_leaves, near = tuple(one[0] for one in means), [one[1] for one in means]
-    corrections = _corrections(location, look, spread, near)
+    corrections = _corrections(location, signs[1], spread, near)
     shares = _shares(corrections / spread[:, None], errors, rows, plain.freedom, tuned.freedom)
     location = location + corrections @ shares
     signs += [np.log(one[:, 1]) for one in near[1:]]
@@ -177,25 +179,30 @@ def _likeliest_scale(rows: Examples, y: Floats, scales: list[Scale]) -> tuple[Sc
 
 
 def _first_look(
-    rows: Examples, target: Floats, pilot: Tuned
-) -> tuple[FirstLook, Tuned, Tuned, list[Floats], Floats, Floats]:
-    """With its two covariances; and at the rows its signs, held-out location and guiding spread."""
+    rows: Examples, target: Floats, pilot: Tuned, noise: Floats
+) -> tuple[FirstLook, Tuned, Tuned, list[Floats], Floats]:
+    """With its two covariances, its held-out signs at the rows, and their log spread as a guide.
+
+    `noise` is 2 × rows of standard normal draws, which blur the held-out features.
+    """
     n, few, column = len(rows), rows[:_PLAIN_ROWS], target[:, None]
     trust = _trust(target - regress(pilot.covariance, rows, column, _SCALE_ROWS, n)[1][:, 0])
     tuned = tune(few, column[: len(few)], _PLAIN_STEPS, pilot, noise=1 / trust[: len(few)])
     weighted = replace(rows, weights=rows.weights * trust)
     plain, location = regress(tuned.covariance, weighted, column, _PLAIN_CENTRES, n)
 
-    feature = plain.as_feature(rows, target, location[:, 0])
-    errors, wider = column - location, rows.beside(feature[:, None])
+    errors = column - location
+    blur = plain.blur(rows, target, location[:, 0]) * typical_size(errors) / 0.6745
+    wider = rows.beside(location + (blur * noise[0])[:, None])
     logs = _standardised(np.log(np.abs(errors) + _OFFSET * typical_size(errors)))[0]
     sized = tune(wider[:_PLAIN_ROWS], logs[:_PLAIN_ROWS], _SIZE_STEPS)
     size, row_size = regress(sized.covariance, wider, logs, _SIZE_CENTRES, n)
     doubt = Doubt(tuned.covariance, rows.values[:_DOUBT_CENTRES])
-    signs = [doubt(rows.values, rows.groups), feature, row_size[:, 0]]
+    signs = [doubt(rows.values, rows.groups), location[:, 0], row_size[:, 0]]
     first = FirstLook(plain, size, doubt, LogSpread.of(signs, errors[:, 0], rows))
-    guiding = first.spread([*signs[:2], size.as_feature(wider, logs[:, 0], signs[2])])
-    return first, tuned, sized, signs, location[:, 0], np.log(guiding)
+    blur = size.blur(wider, logs[:, 0], signs[2]) * np.std(logs - row_size)
+    guide = first.spread([signs[0], wider.values[:, -1], signs[2] + blur * noise[1]])
+    return first, tuned, sized, signs, np.log(guide)
 
 
 def _measured_widening(rows: Examples, target: Floats, tuned: Tuned) -> float:
