@@ -8,6 +8,7 @@ import numpy as np
 from kcde_cli.arrays import Floats, Mask
 from kcde_cli.conditional.auto.blend import Blend, Standardiser, Term
 from kcde_cli.conditional.auto.candidates import (
+    FLAT,
     Bandwidths,
     Candidates,
     reach_of,
@@ -32,6 +33,7 @@ from kcde_cli.selection import Fitted, Selection
 _SCORED_SHARE, _SCORED_ROWS = 0.1, (20_000, 50_000)
 _FEWEST_NEAR = 8.0  # the least a along a guide, times the rows: the kernel then holds about six
 _Shares = dict[Bandwidths, float]
+_LAW_ALONE = (FLAT, 1.0)
 _BOTH = "the location and the spread"
 _GUIDES = ("the location", "the spread", "the level")  # along which a kernel may run
 _FORESTS = ("a forest of y", "a forest of the residuals")
@@ -149,6 +151,11 @@ def fit_learned(
         plans = [plan for plan in plans if plan.trend is learned]
     sets = [Candidates(rows, plan.near, trend.scale, plan.trend, bounds, kernel) for plan in plans]
     weights = stack(sets, rows.weights)
+    # The sets of one trend have the same fitted law. The first takes it, which spares terms.
+    for plan, shares in zip(plans, weights, strict=True):
+        first = next(k for k, other in enumerate(plans) if other.trend is plan.trend)
+        share = shares.pop(_LAW_ALONE)
+        weights[first][_LAW_ALONE] = weights[first].get(_LAW_ALONE, 0) + share
 
     kept = [three for three in zip(plans, sets, without_traces(weights), strict=True) if three[2]]
     kept.sort(key=lambda three: -sum(three[2].values()))

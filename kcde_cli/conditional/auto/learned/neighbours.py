@@ -1,6 +1,7 @@
 """The kernel estimate of a normal score z among the rows that a forest finds near."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ _WORTH = 50.0  # the neighbours weigh as so many rows, against the one of the fi
 _LEAF_ROWS = np.array([0, 0.4, 1.5])
 _JUDGED_WAVES = np.arange(1, 13)
 LEAST_B = 0.045
+_DENSE = 0.1  # of a table's entries are not 0
 _PEAK_ROWS = 500  # whose estimates' peaks are counted
 
 
@@ -81,15 +83,19 @@ class LeafScores:
             near.merged, table.data.astype(np.float32), table.indices, table.indptr, nodes, heights
         )
 
-    def table(self, leaves: Any, mean: Any) -> ScoreTable:
-        """From a sparse rows × leaves, the table whose positions are the rows of `mean`."""
+    @cached_property
+    def _in_leaves(self) -> Any:
+        """leaves × bins, as a dense array if that is the faster."""
         from scipy.sparse import csr_array
 
         shape = len(self.starts) - 1, len(self.heights)
-        counts = (
-            renumbered(leaves, self.merged)
-            @ csr_array((self.shares, self.bins, self.starts), shape)
-        ).toarray()
+        table = csr_array((self.shares, self.bins, self.starts), shape)
+        return table.toarray() if table.nnz > _DENSE * shape[0] * shape[1] else table
+
+    def table(self, leaves: Any, mean: Any) -> ScoreTable:
+        """From a sparse rows × leaves, the table whose positions are the rows of `mean`."""
+        counts = renumbered(leaves, self.merged).astype(np.float32) @ self._in_leaves
+        counts = counts if isinstance(counts, np.ndarray) else counts.toarray()
         counts = mean @ counts
         counts = np.vstack([counts, counts[-1:]])  # a table needs two positions
         return ScoreTable.of(Nodes(0, 1, len(counts)), self.nodes, counts @ self.heights)
