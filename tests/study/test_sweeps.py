@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 
 from kcde_cli import InputError
+from kcde_cli.report.study.sweep_figures import sweep_figures
+from kcde_cli.results.reading import read_results
 from kcde_cli.study.config.reader import read_config
 from tests.study.helpers import table, write_config
 
@@ -25,6 +27,15 @@ def test_a_sweep_gives_the_cells_of_its_values_in_one_table_and_a_figure(kcde):
     kcde("report", "results/study", "--format", "svg")
     drawn = {path.stem for path in Path("results/study").glob("*-by-*")}
     assert drawn == {"figure-ise-by-x-sd", "figure-ise-by-factor"}
+
+
+def test_a_selector_keeps_its_own_line_beside_a_sweep_of_the_same_name(kcde):
+    kcde("run", write_config(selectors=[{"name": "probe", "factor": [2, 3]}, "probe"], n=[10]))
+    ((_, figure),) = sweep_figures(read_results(Path("results/study")))
+    means = table("replications").groupby("selector")["ise"].mean()
+    swept, level = (line.get_ydata() for line in figure.axes[0].lines)
+    assert list(swept) == pytest.approx([means["probe (factor=2)"], means["probe (factor=3)"]])
+    assert list(level) == pytest.approx([means["probe"]] * 2)
 
 
 @pytest.mark.parametrize(

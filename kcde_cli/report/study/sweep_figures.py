@@ -48,6 +48,9 @@ def _figure(
         for part in parts
         if axis == "selector" or option in part.sweep
     }
+    unswept = {label for label in rest if settings[label] is None}
+    # `bayes` may stand beside a sweep of `bayes`, and the two are different series.
+    rest |= {k: f"{v} by {option}" for k, v in rest.items() if v in unswept and k not in unswept}
     labels = config.axes | {axis: list(dict.fromkeys(rest.values()))}
     keys = list(product(labels["model"], labels["kernel"], (f"n = {n}" for n in config.n)))
     if len(keys) > _MOST_PANELS:
