@@ -11,7 +11,7 @@ PRINTED := table31 table32 model36 bh2001 table1 table2 selectors-quick
 
 reproduce: .venv/has-kcde
 	$(BIN)/kcde run --fresh $(PRINTED:%=configs/%.yaml)
-	$(BIN)/kcde report $(PRINTED:%=results/%)
+	$(BIN)/kcde report --replication 0 $(PRINTED:%=results/%)
 	$(BIN)/kcde compare $(PRINTED:%=results/%)
 
 reference: reproduce
