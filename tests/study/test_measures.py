@@ -142,6 +142,18 @@ def test_an_infinite_value_makes_an_infinite_mean_and_is_counted():
     assert found["kl_infinite"] == pytest.approx(1 / 3)
 
 
+def test_measures_follow_a_density_that_falls_to_zero_at_its_bounds():
+    model = kcde_api.model("proportion")
+    rows = model.sample(40, np.random.default_rng(5))
+    selector = Given(bandwidth=(0.2, 0.1), y_kernel="beta")
+    trial = ConditionalTrial.of(model, GAUSSIAN, selector, rows, None)
+    y, x = (1 - np.cos(np.linspace(0, np.pi, 1001)[1:-1])) / 2, rows[:, :1]
+    true, estimate = model.pdf(y, x), trial.fit.pdf(y, x)
+    gaps = {"kl": true * np.log(true / estimate), "hellinger": (true**0.5 - estimate**0.5) ** 2 / 2}
+    for name, gap in gaps.items():
+        assert scores(trial)[name] == pytest.approx(np.trapezoid(gap, y).mean(), rel=1e-3)
+
+
 def real_study(path="study.yaml", **changes):
     selectors = [{"name": "mh", "iterations": 200}, "rule-normal", "amise", "grid-aise"]
     keys = {"plugins": None, "selectors": selectors, "n": [20], "m": 3, "baseline": "rule-normal"}

@@ -22,7 +22,7 @@ _RUNNING /= _WEIGHTS
 _PANEL, _REACH = 8, 3  # a first panel's width, and how far from a row they go, in sds of the kernel
 _TAIL_STEPS = 4.0 ** np.arange(-1, 8)  # edges beyond the rows, in spans of the rows
 # Edges about a bound, in sds of the kernel. A density may behave like a root or a log there.
-_BOUND_STEPS = np.r_[0, np.outer([-1, 1], 8.0 ** np.arange(-3, 0)).ravel()]
+_BOUND_STEPS = np.r_[0, np.outer([-1, 1], 8.0 ** np.arange(-3, 1)).ravel()]
 _TOLERANCE = 5e-4
 _NEGLIGIBLE = 1e-12  # a true probability that cannot make the Kullback–Leibler divergence infinite
 _FAINT = 1e-5  # of the true probability: a smaller estimate is taken again, in logs
