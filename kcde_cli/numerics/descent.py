@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from kcde_cli.arrays import Floats
+from kcde_cli.numerics.settings import on_one_thread
 
 Sloped = Callable[[Floats], tuple[float, Floats]]  # a loss and its slopes
 
@@ -55,7 +56,9 @@ def descend(
     options = {"ftol": tolerance, "gtol": np.sqrt(tolerance) / 10, "maxfun": _MOST_STEPS}
     options["maxls"] = _MOST_TRIALS
     first, bounds = start.clip(low, high), np.c_[low, high]
-    minimize(finite, first, jac=True, bounds=bounds, callback=stop_if_known, options=options)
+    on_one_thread(minimize)(
+        finite, first, jac=True, bounds=bounds, callback=stop_if_known, options=options
+    )
     return best, least
 
 

@@ -1,5 +1,6 @@
 """Settings of BLAS and NumPy that hold for the length of one call, and one of memory."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -7,17 +8,21 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-_controller = cache(ThreadpoolController)  # kept, as finding the libraries takes milliseconds
+
+@cache
+def _controller(with_scipy: bool) -> ThreadpoolController:
+    """Kept, as finding the libraries takes milliseconds. SciPy loads a BLAS of its own."""
+    return ThreadpoolController()
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     """Run a function with one BLAS thread.
 
     A fit's matrix products are many and small. More threads gain nothing on them, change the last
     bits, and on a busy machine make them a hundred times slower.
     """
-    with _controller().limit(limits=1, user_api="blas"):
+    with _controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
         yield
 
 
@@ -32,7 +37,7 @@ def _short_buffer() -> Iterator[None]:
         yield
 
 
-on_one_thread, unbuffered = _one_thread(), _short_buffer()  # to be used as decorators
+on_one_thread, unbuffered = one_thread(), _short_buffer()  # to be used as decorators
 
 # Once it has freed a block this large, Linux's allocator keeps smaller ones for reuse. Otherwise it
 # hands each temporary array back to the system, and getting fresh memory doubles the time of a sum.

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from kcde_cli.arrays import Ints, Mask, generator
 from kcde_cli.conditional.auto.cells import spread_out
@@ -18,6 +17,7 @@ from kcde_cli.conditional.auto.learned.unknown import LENDERS, Filler
 from kcde_cli.data.sample import Sample
 from kcde_cli.data.variable import Variable
 from kcde_cli.kernels.continuous import ConditionalKernel
+from kcde_cli.numerics.settings import one_thread
 from kcde_cli.selection import Fitted, Selection
 
 _MOST_WORK, _FEWEST_ROWS = 5_000_000, 5000  # rows × classes that fit the atoms' probabilities
@@ -29,7 +29,7 @@ def _scipy_on_one_thread() -> Iterator[None]:
     """SciPy has a BLAS of its own, which a limit reaches only once it is loaded."""
     import scipy.linalg  # noqa: F401
 
-    with threadpool_limits(1, "blas"):
+    with one_thread():
         yield
 
 
