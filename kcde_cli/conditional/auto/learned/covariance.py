@@ -8,6 +8,7 @@ A prior ties the sizes together, so that few rows or many columns do not overfit
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -267,7 +268,8 @@ def _likelihood(
     """The negative log-likelihood, and its slopes in `logs` and in `turn`."""
     sized, outputs, turn = covariance.sized(bases), targets.shape[1], covariance.turn
     noise = covariance.noise * noise
-    kind = np.float32 if noise.min() > _AMPLE_NOISE * covariance.own(sized).sum() else np.float64
+    ample = noise.min() > _AMPLE_NOISE * covariance.own(sized).sum()
+    kind: Any = np.float32 if ample else np.float64
     phi, terms = sized.additive.astype(kind, copy=False), []
     matrix = phi @ phi.T
     matrix += 1

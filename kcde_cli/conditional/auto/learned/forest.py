@@ -98,7 +98,7 @@ class Grown:
 
         kept = self.parted > rows
         merged = np.cumsum(kept, dtype=np.int32) - 1
-        totals, old = np.bincount(merged, self.totals), self.members
+        totals, old = np.bincount(merged, self.totals).astype(float), self.members
         shares = old.data * (self.totals / totals[merged]).repeat(np.diff(old.indptr))
         starts = old.indptr[np.append(kept, True)]  # the leaves that merge lie side by side
         members = csr_array((shares, old.indices, starts), (len(totals), old.shape[1]))
@@ -142,7 +142,7 @@ def grow(examples: Examples, targets: Floats, leaf_rows: int, rounds: int) -> Gr
             trees.append(_arrays(tree, number))
             parted.append(_parted(tree))
     leaf, row = np.hstack(members)
-    totals = np.bincount(leaf, examples.weights[row])
+    totals = np.bincount(leaf, examples.weights[row]).astype(float)
     shares = examples.weights[row] / totals[leaf]
     sizes = [len(tree[0]) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)

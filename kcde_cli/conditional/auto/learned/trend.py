@@ -201,7 +201,7 @@ def _first_look(
     signs = [doubt(rows.values, rows.groups), location[:, 0], row_size[:, 0]]
     first = FirstLook(plain, size, doubt, LogSpread.of(signs, errors[:, 0], rows))
     blur = size.blur(wider, logs[:, 0], signs[2]) * np.std(logs - row_size)
-    guide = first.spread([signs[0], wider.values[:, -1], signs[2] + blur * noise[1]])
+    guide = first.spread([signs[0], np.asarray(wider.values[:, -1]), signs[2] + blur * noise[1]])
     return first, tuned, sized, signs, np.log(guide)
 
 
