@@ -128,17 +128,12 @@ def _textbook(name: Name, data: Sample, bandwidth: Any, kernel: str | Conditiona
     check_bandwidth(h, data, in_x)
     # Centred, so that a far origin costs no precision. The codes of labels must stay as they are.
     centres = np.median(data.values, axis=0) * [not column.discrete for column in data.variables]
-    points, kernels = (
-        LeaveOut.one_by_one(data.values - centres, data.weights),
-        kernels_of(data, in_x),
-    )
+    points = LeaveOut.one_by_one(data.values - centres, data.weights)
+    kernels, widths = kernels_of(data, in_x), np.array(h)
     if data.one_number:
-        return (
-            Criterion(name, points, kernels).grid(list(np.array(h)[:, None]), Effort.EXACT).item()
-        )
-    return ProductCriterion(name, points, kernels, exact=kernels[-1].has_edge)(np.array(h), False)[
-        0
-    ]
+        return Criterion(name, points, kernels).grid(list(widths[:, None]), Effort.EXACT).item()
+    criterion = ProductCriterion(name, points, kernels, exact=kernels[-1].has_edge)
+    return criterion(widths, with_slopes=False)[0]
 
 
 def checked_kernel(choice: str | ConditionalKernel) -> ConditionalKernel:

@@ -10,13 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from kcde_cli.arrays import Floats, Ints, Mask
+from kcde_cli.conditional.mixtures import first_reaching, log_mixture, places
 from kcde_cli.conditional.several.estimate import ProductEstimator
 from kcde_cli.data.sample import Sample
 from kcde_cli.data.variable import Variable
 from kcde_cli.errors import InputError
 from kcde_cli.kernels.for_y import BoundedKernel, SmoothedY, Unbounded, YKernel
 from kcde_cli.kernels.placed import Placed
-from kcde_cli.numerics.gauss_transform import slabs
 from kcde_cli.numerics.panels import PanelCurves, gauss_rule
 
 _PANEL = 1  # of the kernel's widths: a polynomial then gives the density to about 1e-8
@@ -128,38 +128,28 @@ class BoundedCurves:
         return self.whole.bounds
 
     def evaluate(self, y: Floats, x: Floats, with_cdf: bool) -> Floats:
-        return self.curves.at(y, _places(x)).clip(0)
+        return self.curves.at(y, places(x)).clip(0)
 
     def log_density(self, y: Floats, x: Floats) -> Floats:
         whole, density = self.whole, self.evaluate(y, x, with_cdf=False)[0]
         inside = (y.clip(*self.bounds) == y) & np.isfinite(y)
-        faint = np.flatnonzero((density * whole.b < _TAIL) & inside)
-        with np.errstate(divide="ignore"):
-            logs: Floats = np.log(density)
-            for points in (faint[part] for part in slabs(len(faint), len(whole.values))):
-                terms = whole.kernel.unfloored(y[points, None], whole.values, whole.b)
-                terms += np.log(self.shares[_places(x[points])])
-                logs[points] = np.logaddexp.reduce(terms, axis=1)
-        return logs
+        faint = (density * whole.b < _TAIL) & inside
+
+        def log_kernels(points: Ints) -> Floats:
+            return whole.kernel.unfloored(y[points, None], whole.values, whole.b)
+
+        return log_mixture(density, faint, self.shares, x, log_kernels)
 
     def survival(self, y: Floats, x: Floats) -> Floats:
-        return np.asarray(self.curves.mirrored.at(-y, _places(x))[1].clip(0))
+        return np.asarray(self.curves.mirrored.at(-y, places(x))[1].clip(0))
 
     def mean(self, x: Floats) -> Floats:
-        return np.asarray((self.curves.heights @ np.multiply(*self.whole.rule))[_places(x)])
+        return np.asarray((self.curves.heights @ np.multiply(*self.whole.rule))[places(x)])
 
     def guess(self, p: Floats, x: Floats) -> tuple[Floats, Floats]:
         """The middle and the length of the panel that holds each quantile."""
-        edges, rows, below = self.curves.edges, _places(x), self.curves.integrals[:, 1:]
-        # Each row's integrals are raised above the last's, so one search serves all.
-        raised = np.nan_to_num(below) + 2 * np.arange(len(below))[:, None]
-        panel = np.searchsorted(raised.ravel(), p + 2 * rows) - below.shape[1] * rows
-        panel = panel.clip(0, len(edges) - 2)
+        edges, panel = self.curves.edges, first_reaching(self.curves.integrals[:, 1:], p, x)
         return (edges[panel] + edges[panel + 1]) / 2, np.diff(edges)[panel]
 
     def reaches(self, x: Floats) -> Mask:
-        return np.asarray(~np.isnan(self.shares[_places(x), 0]))
-
-
-def _places(x: Floats) -> Ints:
-    return x[:, 0].astype(np.int64)
+        return np.asarray(~np.isnan(self.shares[places(x), 0]))

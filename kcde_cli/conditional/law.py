@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar, cast
 import numpy as np
 
 from kcde_cli.arrays import Floats, Ints, Mask, distinct_rows
+from kcde_cli.conditional import mixtures
 from kcde_cli.data.variable import Kind
 from kcde_cli.numerics.roots import invert
 
@@ -79,8 +80,8 @@ def _in_batches(method: Method) -> Method:
     return cast(Method, batched)
 
 
-def _rows_at(table: Floats, places: Floats) -> Floats:
-    return table[places[:, 0].astype(np.int64)]
+def _rows_at(table: Floats, x: Floats) -> Floats:
+    return table[mixtures.places(x)]
 
 
 @dataclass(frozen=True)

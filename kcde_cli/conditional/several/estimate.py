@@ -8,11 +8,11 @@ from typing import ClassVar
 import numpy as np
 
 from kcde_cli.arrays import Floats, Ints, Mask
+from kcde_cli.conditional.mixtures import first_reaching, log_mixture, places
 from kcde_cli.conditional.several.product import ProductKernel
 from kcde_cli.kernels.base import TunableKernel
 from kcde_cli.kernels.continuous import ConditionalKernel, Gaussian
 from kcde_cli.numerics.bands import band
-from kcde_cli.numerics.gauss_transform import slabs
 
 _FAR = 1e4  # ranges of x. Farther out nothing changes, and squared distances would lose digits
 _BATCH_PAIRS, _BLOCK_PAIRS = 2**22, 2**17
@@ -102,18 +102,16 @@ class Mixture:
 
     def evaluate(self, y: Floats, x: Floats, with_cdf: bool) -> Floats:
         few = len(y) * len(self.centres) <= _BLOCK_PAIRS
-        return (self if few else self._compressed)._summed(y, _places(x), with_cdf, few)
+        return (self if few else self._compressed)._summed(y, places(x), with_cdf, few)
 
     def log_density(self, y: Floats, x: Floats) -> Floats:
         density = self.evaluate(y, x, with_cdf=False)[0]
-        faint = np.flatnonzero((density * self.b < _TAIL) & (not self.kernel.has_edge))
-        with np.errstate(divide="ignore"):
-            logs: Floats = np.log(density)
-            for points in (faint[part] for part in slabs(len(faint), len(self.centres))):
-                terms = self.kernel.log_density(y[points, None], self.centres, self.b)
-                terms += np.log(self.shares[_places(x[points])])
-                logs[points] = np.logaddexp.reduce(terms, axis=1)
-        return logs
+        faint = (density * self.b < _TAIL) & (not self.kernel.has_edge)
+
+        def log_kernels(points: Ints) -> Floats:
+            return self.kernel.log_density(y[points, None], self.centres, self.b)
+
+        return log_mixture(density, faint, self.shares, x, log_kernels)
 
     def survival(self, y: Floats, x: Floats) -> Floats:
         return np.asarray(self._upside_down.evaluate(-y, x, with_cdf=True)[1])
@@ -123,19 +121,16 @@ class Mixture:
 
     def averages(self, values: Floats, x: Floats) -> Floats:
         """Σⱼ shareⱼ vⱼ, for one value at each centre."""
-        return np.asarray((self.shares @ values)[_places(x)])
+        return np.asarray((self.shares @ values)[places(x)])
 
     def guess(self, p: Floats, x: Floats) -> tuple[Floats, Floats]:
         """The quantiles of the centres, and the kernel's width."""
-        mixture, rows = self._compressed, _places(x)
-        count = len(mixture.centres)
-        # Each row's cumulated shares are raised above the last's, so one search serves all.
-        raised = np.nan_to_num(mixture._below[:, 1:]) + 2 * np.arange(len(self.shares))[:, None]
-        found = np.searchsorted(raised.ravel(), p + 2 * rows) - count * rows
-        return mixture.centres[found.clip(0, count - 1)], np.full(len(p), self.b * self.kernel.sd)
+        mixture = self._compressed
+        found = first_reaching(mixture._below[:, 1:], p, x)
+        return mixture.centres[found], np.full(len(p), self.b * self.kernel.sd)
 
     def reaches(self, x: Floats) -> Mask:
-        return np.asarray(~np.isnan(self.shares[_places(x), 0]))
+        return np.asarray(~np.isnan(self.shares[places(x), 0]))
 
     def _summed(self, y: Floats, rows: Ints, with_cdf: bool, all_centres: bool) -> Floats:
         """In bands of y. Centres below a band add their whole share to the CDF."""
@@ -181,7 +176,3 @@ class Mixture:
             spread = self.kernel.log_density(nodes[close], self.centres[part, None], narrow)
             shares[:, close] += self.shares[:, part] @ (step * np.exp(spread.clip(-100)))
         return Mixture(shares / shares.sum(axis=1, keepdims=True), nodes, self.kernel, narrow)
-
-
-def _places(x: Floats) -> Ints:
-    return x[:, 0].astype(np.int64)
